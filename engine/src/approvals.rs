@@ -1,0 +1,65 @@
+//! What the user approved in one session, and the plans that await approval.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::canonical::sha256;
+use crate::host::Store;
+use crate::snapshot::Request;
+
+const VERSION: u32 = 1;
+/// The stage that reads a snapshot's receipts.
+const RECEIPT_READER: &str = "dedup";
+
+/// A stage's plan, as it was shown to the user.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pending {
+    pub plan: String,
+    /// Of the items that it changes or needs.
+    pub keys: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Approvals {
+    v: u32,
+    /// Both by stage.
+    pub approved: BTreeMap<String, String>,
+    pub pending: BTreeMap<String, Pending>,
+}
+
+fn file_name(session: &str) -> String {
+    format!("approvals/{}.json", &sha256(session)[..32])
+}
+
+impl Approvals {
+    pub fn load(store: &dyn Store, session: &str) -> Result<Approvals, Error> {
+        let name = file_name(session);
+        let bytes = store.read(&name, 0)?;
+        if bytes.is_empty() {
+            return Ok(Approvals::default());
+        }
+        serde_json::from_slice(&bytes).ok().filter(|stored: &Approvals| stored.v == VERSION).ok_or_else(
+            || {
+                Error::Review(format!(
+                    "{name} in the jev-wasm home is damaged or from a newer version; `prune reset` clears it"
+                ))
+            },
+        )
+    }
+
+    pub fn save(mut self, store: &dyn Store, session: &str) -> Result<(), Error> {
+        self.v = VERSION;
+        store.replace(&file_name(session), &serde_json::to_vec(&self).expect("approvals always serialise"))
+    }
+
+    pub fn clear(store: &dyn Store, session: &str) -> Result<(), Error> {
+        store.remove(&file_name(session))
+    }
+
+    pub fn for_stage(&self, stage: &str, request: &Request) -> Vec<String> {
+        let supplied = request.receipts.as_ref().filter(|_| stage == RECEIPT_READER);
+        self.approved.get(stage).into_iter().chain(supplied).cloned().collect()
+    }
+}

@@ -1,0 +1,223 @@
+//! What a host holds: the chain as configured now, and the conversations in memory.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::Error;
+use crate::config::{self, Config};
+use crate::conversation::{Conversation, Means};
+use crate::format::Format;
+use crate::host::{Runtime, Store};
+use crate::json::{self, Fields};
+use crate::memory_store::MemoryStore;
+use crate::outcome::Outcome;
+use crate::outline::{Delta, Outline};
+use crate::setup::{Options, Setup, Stage};
+use crate::snapshot::{Envelope, Request};
+
+const IDLE_MS: u64 = 30 * 60 * 1000;
+const CONVERSATION_LIMIT: usize = 32;
+const HELD_BYTES_LIMIT: usize = 256 << 20;
+
+/// A panic leaves nothing half done that [`Bus::advance`] does not throw away.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A conversation, and the host's own record of the messages that it last handed over.
+pub struct Held<Mirror> {
+    pub conversation: Conversation,
+    pub mirror: Mirror,
+}
+
+impl<Mirror: Default> Held<Mirror> {
+    pub fn new(format: Format) -> Self {
+        Held { conversation: Conversation::new(format), mirror: Mirror::default() }
+    }
+}
+
+struct Slot<Mirror> {
+    held: Arc<Mutex<Held<Mirror>>>,
+    format: Format,
+    used_at: u64,
+    /// Orders slots that were used in the same millisecond.
+    turn: u64,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Configured {
+    text: Option<Vec<u8>>,
+    setup: Arc<Setup>,
+    stages: HashMap<String, Arc<Stage>>,
+}
+
+pub struct Bus<Mirror = ()> {
+    runtime: Arc<dyn Runtime>,
+    home: Arc<dyn Store>,
+    records: Arc<dyn Store>,
+    options: Options,
+    configured: Mutex<Configured>,
+    slots: Mutex<HashMap<String, Slot<Mirror>>>,
+    warned: Mutex<HashSet<String>>,
+}
+
+impl<Mirror: Default> Bus<Mirror> {
+    pub fn new(runtime: Arc<dyn Runtime>, home: Arc<dyn Store>, options: Options) -> Self {
+        Bus {
+            runtime,
+            records: home.clone(),
+            home,
+            options,
+            configured: Mutex::default(),
+            slots: Mutex::default(),
+            warned: Mutex::default(),
+        }
+    }
+
+    /// Keeps the ledger in memory. Settings and approvals still come from the home.
+    pub fn unrecorded(self) -> Self {
+        Bus { records: Arc::new(MemoryStore::default()), ..self }
+    }
+
+    /// Fails on a bad `config.toml` or stage. A carrier skips this and gets a warning instead.
+    pub fn checked(self) -> Result<Self, Error> {
+        self.setup().problems.first().cloned().map_or(Ok(self), Err)
+    }
+
+    pub fn home(&self) -> &dyn Store {
+        &*self.home
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The file is read on every request, so that a change made anywhere takes effect at once.
+    pub fn setup(&self) -> Arc<Setup> {
+        let text = self.home.read(config::FILE, 0);
+        let mut configured = lock(&self.configured);
+        if configured.text.is_none() || configured.text.as_ref() != text.as_ref().ok() {
+            configured.text = text.as_ref().ok().cloned();
+            let setup = match text.and_then(|text| Config::parse(&text)) {
+                Ok(config) => self.build_setup(&mut configured, config, &self.options),
+                // Guessing could turn on what the user turned off, so only the ledger is replayed.
+                Err(problem) => Setup { problems: vec![problem], ..Setup::default() },
+            };
+            configured.setup = Arc::new(setup);
+        }
+        configured.setup.clone()
+    }
+
+    fn build_setup(&self, configured: &mut Configured, config: Config, options: &Options) -> Setup {
+        Setup::new(config, options, |spec| match configured.stages.get(spec) {
+            Some(stage) => Ok(stage.clone()),
+            None => {
+                let stage = Arc::new(Stage::load(&*self.runtime, spec)?);
+                configured.stages.insert(spec.into(), stage.clone());
+                Ok(stage)
+            }
+        })
+    }
+
+    /// The conversation that this request continues. `clock` is the host's time in milliseconds.
+    pub fn conversation(&self, request: &Request, clock: u64) -> Arc<Mutex<Held<Mirror>>> {
+        let fresh = || Arc::new(Mutex::new(Held::new(request.format)));
+        if request.compaction {
+            return fresh();
+        }
+        let mut slots = lock(&self.slots);
+        let turn = slots.values().map(|slot| slot.turn + 1).max().unwrap_or(0);
+        let old =
+            slots.remove(&request.session).filter(|slot| slot.format == request.format && !request.cold);
+        slots.retain(|_, slot| clock.saturating_sub(slot.used_at) < IDLE_MS);
+        while slots.len() >= CONVERSATION_LIMIT
+            || slots.values().map(|slot| slot.bytes).sum::<usize>() > HELD_BYTES_LIMIT
+        {
+            let oldest = slots.values().map(|slot| slot.turn).min();
+            slots.retain(|_, slot| Some(slot.turn) != oldest);
+        }
+        let held = old.map_or_else(fresh, |slot| slot.held);
+        slots.insert(
+            request.session.clone(),
+            Slot { held: held.clone(), format: request.format, used_at: clock, turn, bytes: 0 },
+        );
+        held
+    }
+
+    /// The session's conversation, if it is in memory.
+    pub fn find(&self, session: &str) -> Option<Arc<Mutex<Held<Mirror>>>> {
+        lock(&self.slots).get(session).map(|slot| slot.held.clone())
+    }
+
+    /// Runs one request. After an error the conversation and the mirror are empty.
+    pub fn advance(
+        &self,
+        held: &mut Held<Mirror>,
+        request: &Request,
+        delta: &Delta,
+    ) -> Result<Outcome, Error> {
+        let setup = self.setup();
+        let means = Means { setup: &setup, home: &*self.home, records: &*self.records };
+        let result = catch_unwind(AssertUnwindSafe(|| held.conversation.advance(means, request, delta)));
+        let mut outcome =
+            result.unwrap_or(Err(Error::Engine)).inspect_err(|_| *held = Held::new(request.format))?;
+        if let Some(slot) = lock(&self.slots).get_mut(&request.session) {
+            slot.bytes = held.conversation.outline().raw_bytes();
+        }
+        outcome.warnings.retain(|warning| lock(&self.warned).insert(warning.clone()));
+        Ok(outcome)
+    }
+
+    /// What these options would make of the conversation's messages if none had been sent yet.
+    pub fn imagine(
+        &self,
+        conversation: &Conversation,
+        options: &Options,
+    ) -> Result<(Conversation, Outcome), Error> {
+        let config = Config { enabled: true, ..self.setup().config.clone() };
+        let setup = Arc::new(self.build_setup(&mut lock(&self.configured), config, options));
+        let means = Means { setup: &setup, home: &*self.home, records: &MemoryStore::default() };
+        let request = Request { cold: true, ..conversation.request.clone() };
+        let mut imagined = conversation.without_past();
+        let unchanged = Delta { len: imagined.outline().message_count(), changed: Vec::new() };
+        let outcome = imagined.advance(means, &request, &unchanged)?;
+        Ok((imagined, outcome))
+    }
+
+    /// Answers one snapshot with one result. `format` outranks the snapshot's own.
+    pub fn transform(
+        &self,
+        line: &str,
+        format: Option<Format>,
+        clock: u64,
+        out: &mut Vec<u8>,
+    ) -> Result<Outcome, Error> {
+        if line.len() > json::SIZE_LIMIT {
+            return Err(json::too_large());
+        }
+        let envelope =
+            Envelope::parse(line, |fields| self.last_outline(fields)).map_err(|error| error.explain(line))?;
+        let messages = envelope
+            .messages
+            .ok_or_else(|| Error::Input("the snapshot's \"messages\" must be a list".into()))?;
+        let request = Request::read(&envelope.fields, format, None, clock)?;
+        let held = self.conversation(&request, clock);
+        let mut held = lock(&held);
+        let delta = held.conversation.outline().delta(&messages);
+        let outcome = self.advance(&mut held, &request, &delta)?;
+        held.conversation.write_result(&outcome, out).expect("a Vec takes every write");
+        Ok(outcome)
+    }
+
+    /// A guess that only saves time. If the session is named after the messages, the latest one will do.
+    fn last_outline(&self, fields: &Fields) -> Option<Arc<Outline>> {
+        let held = match fields.get("session").string() {
+            Some(session) => self.find(&session),
+            None => lock(&self.slots).values().max_by_key(|slot| slot.turn).map(|slot| slot.held.clone()),
+        }?;
+        let outline = held.try_lock().ok()?.conversation.outline().clone();
+        Some(outline)
+    }
+}

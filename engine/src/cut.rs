@@ -1,0 +1,110 @@
+//! An edit in the form that the engine applies and the ledger stores. Its spans count anchors, not
+//! items, so they hold when a harness drops reasoning or system text.
+
+use serde::{Deserialize, Serialize};
+
+use crate::contract::{Body, Span, Timing};
+use crate::outline::Outline;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    #[default]
+    Span,
+    /// The whole content, envelope and all.
+    Content,
+    Message,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut {
+    pub at: Span,
+    pub note: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reach: Reach,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckedEdit {
+    pub stage: String,
+    pub timing: Timing,
+    /// In order and apart.
+    pub cuts: Vec<Cut>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<Span>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system: String,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Cut {
+    pub fn saving(&self) -> i64 {
+        i64::from(self.at.size()) - self.note.len() as i64
+    }
+
+    /// Why the message cannot take this cut, whoever asks.
+    pub fn fit(&self, outline: &Outline) -> Result<(), &'static str> {
+        check_span(outline, self.at)?;
+        let part = outline.part(outline.item_at(self.at.item));
+        if !part.editable {
+            return Err("the item is not editable");
+        }
+        match self.reach {
+            Reach::Span if self.at.end as usize > part.text.piece_at(self.at.start).end => {
+                Err("a splice covers the join between two strings")
+            }
+            Reach::Content if self.note.trim().is_empty() => Err("it would leave the text blank"),
+            Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn check_span(outline: &Outline, span: Span) -> Result<(), &'static str> {
+    if span.item >= outline.anchor_count() {
+        return Err("it names an item that does not exist");
+    }
+    let text = outline.text(outline.item_at(span.item));
+    match text.get(span.range()) {
+        Some(_) => Ok(()),
+        None if span.start > span.end || span.end as usize > text.len() => {
+            Err("a span lies outside its item")
+        }
+        None => Err("a span splits a character"),
+    }
+}
+
+impl CheckedEdit {
+    /// The first anchor that it changes. System text comes before them all.
+    pub fn first_anchor(&self) -> u32 {
+        self.cuts.first().filter(|_| self.system.is_empty()).map_or(0, |cut| cut.at.item)
+    }
+
+    pub fn last_anchor(&self) -> u32 {
+        self.cuts.last().map_or(0, |cut| cut.at.item)
+    }
+
+    /// Whether all that it changes and needs lies within the first `anchors` anchors.
+    pub fn lies_within(&self, anchors: u32) -> bool {
+        self.cuts.iter().map(|cut| &cut.at).chain(&self.needs).all(|span| span.item < anchors)
+    }
+
+    /// Whether one of its cuts contains `span`.
+    pub fn covers(&self, span: Span) -> bool {
+        self.cut_from(span).is_some_and(|cut| cut.at.contains(span))
+    }
+
+    pub fn overlaps(&self, span: Span) -> bool {
+        let next = self.cuts.partition_point(|cut| (cut.at.item, cut.at.end) <= (span.item, span.start));
+        self.cuts.get(next).is_some_and(|cut| cut.at.overlaps(span))
+    }
+
+    /// The last cut that starts at or before `span`.
+    fn cut_from(&self, span: Span) -> Option<&Cut> {
+        let after = self.cuts.partition_point(|cut| (cut.at.item, cut.at.start) <= (span.item, span.start));
+        self.cuts[..after].last()
+    }
+}

@@ -1,0 +1,186 @@
+//! Decides, for one request, which proposed edits go out now, which wait and which are refused.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::applied::Applied;
+use crate::chain::{Runner, Scene, Waiting};
+use crate::claims;
+use crate::contract::{Body, Note, Proposal, Timing};
+use crate::cut::CheckedEdit;
+use crate::ledger::Step;
+use crate::outcome::Notes;
+use crate::schedule::{self, Cache};
+
+/// How the notes of the built-in stages and of jev-prune-kit begin.
+const MARKERS: [&str; 2] = ["[jev: ", "[Jev prune: "];
+
+pub struct Decision<'a> {
+    pub scene: &'a Scene<'a>,
+    pub applied: &'a mut Applied,
+    pub notes: &'a mut Notes,
+    pub steps: Vec<Step>,
+}
+
+impl Decision<'_> {
+    pub fn take(&mut self, runner: &mut Runner, proposal: Proposal) {
+        let (outline, stage) = (self.scene.outline, runner.stage.clone());
+        let anchors = |items: Vec<u32>| items.into_iter().filter_map(|item| outline.anchor_of(item));
+        for anchor in anchors(proposal.withdraw) {
+            runner.waiting.remove(&anchor);
+        }
+        runner.restores.extend(anchors(proposal.restore));
+        self.notes.relay(stage.name(), proposal.notes);
+
+        let mut refused: BTreeMap<&str, u32> = BTreeMap::new();
+        let mut at_once = Vec::new();
+        for edit in proposal.edits {
+            match claims::check(edit, &stage.manifest, outline) {
+                Err(reason) => *refused.entry(reason).or_default() += 1,
+                Ok(edit) if edit.timing == Timing::OnArrival => {
+                    at_once.extend(self.is_arriving(&edit).then(|| Arc::new(edit)))
+                }
+                Ok(edit) => {
+                    for cut in &edit.cuts {
+                        runner.restores.remove(&cut.at.item);
+                    }
+                    let waiting = Waiting { gain: self.applied.gain(&edit), edit: Arc::new(edit) };
+                    runner.waiting.entry(waiting.edit.first_anchor()).or_default().push(waiting);
+                }
+            }
+        }
+
+        self.restore(runner);
+        let is_due =
+            |edit: &CheckedEdit| edit.timing == Timing::Now && (!self.scene.bound || self.is_arriving(edit));
+        let approved = take_waiting(runner, is_due);
+        for edit in approved.into_iter().chain(at_once) {
+            if let Err(reason) = self.add(edit) {
+                *refused.entry(reason).or_default() += 1;
+            }
+        }
+        for (reason, count) in refused {
+            self.notes.add(
+                stage.name(),
+                "refused",
+                Note { count: Some(count), detail: Some(reason.into()), ..Note::default() },
+            );
+        }
+        let held = runner.restores.len()
+            + waiting(runner).filter(|waiting| waiting.edit.timing == Timing::Now).count();
+        if held > 0 {
+            let detail = "this model binds its thinking to what was sent, so earlier text cannot change";
+            self.notes.add(
+                stage.name(),
+                "waiting",
+                Note { count: Some(held as u32), detail: Some(detail.into()), ..Note::default() },
+            );
+        }
+    }
+
+    fn is_arriving(&self, edit: &CheckedEdit) -> bool {
+        let frontier = self.scene.outline.anchor_from(self.scene.frontier);
+        edit.first_anchor() >= frontier
+    }
+
+    fn restore(&mut self, runner: &mut Runner) {
+        let stage = runner.stage.clone();
+        runner.restores.retain(|&anchor| {
+            let edits = self.applied.approved(stage.name(), anchor);
+            if self.scene.bound {
+                return !edits.is_empty();
+            }
+            for id in edits {
+                self.applied.lift(id);
+                self.steps.push(Step::Lift(id));
+            }
+            false
+        });
+    }
+
+    fn add(&mut self, edit: Arc<CheckedEdit>) -> Result<(), &'static str> {
+        if self.applied.holds(&edit) {
+            return Ok(());
+        }
+        if edit.timing == Timing::OnArrival
+            && edit.cuts.iter().any(|cut| cut.at.size() > 0 && self.was_asked_again(cut.at.item))
+        {
+            return Err("the model asked again for a shortened result, so this one goes in full");
+        }
+        self.applied.admit(&edit, self.scene.outline)?;
+        self.notes.count_applied(&edit.stage, self.applied.gain(&edit));
+        self.applied.add(edit.clone());
+        self.steps.push(Step::Add(edit));
+        Ok(())
+    }
+
+    fn was_asked_again(&self, anchor: u32) -> bool {
+        let outline = self.scene.outline;
+        let item = outline.item_at(anchor);
+        let earlier =
+            matches!(outline.body(item), Body::Result(_)).then(|| outline.repeated_result(item)).flatten();
+        earlier.is_some_and(|earlier| {
+            self.applied.cuts_of(outline.anchor_from(earlier)).next().is_some()
+                || outline
+                    .text(earlier)
+                    .split('\n')
+                    .any(|line| MARKERS.iter().any(|marker| line.starts_with(marker)))
+        })
+    }
+
+    /// Applies the `when-it-pays` edits in one batch, if the time has come.
+    pub fn flush(&mut self, runners: &mut [Runner], cache: Cache) {
+        let (outline, request) = (self.scene.outline, self.scene.request);
+        if self.scene.bound || runners.iter().all(|runner| runner.waiting.is_empty()) {
+            return;
+        }
+        let recent = if request.cold { u32::MAX } else { schedule::recent_from(outline) };
+        let is_due = |edit: &CheckedEdit| edit.timing == Timing::WhenItPays && edit.last_anchor() < recent;
+        let saving = |runners: &[Runner]| {
+            runners
+                .iter()
+                .flat_map(waiting)
+                .filter(|waiting| is_due(&waiting.edit))
+                .map(|waiting| waiting.gain)
+                .sum()
+        };
+        if !request.cold && cache.reason_to_rewrite(saving(runners)).is_none() {
+            return;
+        }
+
+        // Newest first: cutting a pointer frees the text that it needed.
+        let mut batch: Vec<_> = runners.iter_mut().flat_map(|runner| take_waiting(runner, is_due)).collect();
+        batch.sort_by_key(|edit| std::cmp::Reverse(edit.first_anchor()));
+        // The estimate counted edits that may no longer fit, so the real saving has to pay too.
+        let mut trial = self.applied.clone();
+        let total = |applied: &Applied| applied.saved().values().sum::<i64>();
+        batch.retain(|edit| {
+            !trial.holds(edit) && trial.admit(edit, outline).map(|()| trial.add(edit.clone())).is_ok()
+        });
+        let reason = cache.reason_to_rewrite(total(&trial) - total(self.applied));
+        for edit in batch {
+            if request.cold || reason.is_some() {
+                let _ = self.add(edit);
+            } else if let Some(runner) = runners.iter_mut().find(|runner| runner.stage.name() == edit.stage) {
+                let waiting = Waiting { gain: self.applied.gain(&edit), edit };
+                runner.waiting.entry(waiting.edit.first_anchor()).or_default().push(waiting);
+            }
+        }
+        if let Some(reason) = reason.filter(|_| !request.cold) {
+            self.notes.engine("rewrote", reason);
+        }
+    }
+}
+
+pub fn waiting(runner: &Runner) -> impl Iterator<Item = &Waiting> {
+    runner.waiting.values().flatten()
+}
+
+fn take_waiting(runner: &mut Runner, is_due: impl Fn(&CheckedEdit) -> bool) -> Vec<Arc<CheckedEdit>> {
+    let mut due = Vec::new();
+    runner.waiting.retain(|_, edits| {
+        due.extend(edits.extract_if(.., |waiting| is_due(&waiting.edit)).map(|waiting| waiting.edit));
+        !edits.is_empty()
+    });
+    due
+}

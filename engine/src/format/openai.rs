@@ -1,0 +1,41 @@
+use super::{read_content, status};
+use crate::json::{Fields, Json};
+use crate::message::{Builder, Speaker};
+
+/// Even when null, one of these shows that the message is more than prose.
+const BEYOND_PROSE: [&str; 8] = [
+    "function_call",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking",
+    "thinking_blocks",
+    "audio",
+    "parts",
+];
+
+pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
+    let (role, content) = (message.string("role"), message.get("content"));
+    if role == "tool" {
+        let failed = message.get("is_error").is_truthy()
+            || message.get("error").is_truthy()
+            || message.get("success").is_false();
+        return out.result(message.get("tool_call_id"), content, status(failed), true);
+    }
+    out.speaker = Speaker::of(&role);
+    read_content(content, out, |_, block, out| out.thinking(block.get("signature").is_truthy()));
+
+    let calls = message.get("tool_calls").elements();
+    if BEYOND_PROSE.iter().any(|key| message.has(key)) || calls.is_empty() && message.has("tool_calls") {
+        let is_signed = |key: &str| message.get(key).raw().contains("\"signature\"");
+        out.thinking(is_signed("reasoning_details") || is_signed("thinking_blocks"));
+    }
+    for call in calls.into_iter().map(Json::fields) {
+        let (function, custom) = (call.object("function"), call.object("custom"));
+        match &*call.string("type") {
+            "function" | "" => out.call(call.get("id"), &function.string("name"), function.get("arguments")),
+            "custom" => out.call(call.get("id"), &custom.string("name"), custom.get("input")),
+            _ => out.opaque(),
+        }
+    }
+}

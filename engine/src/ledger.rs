@@ -1,0 +1,153 @@
+//! What was sent, so that it can be sent again. docs/storage.md gives the file format.
+//!
+//! Conversations that open with the same words share a file, which is how a fork finds its past.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Error;
+use crate::applied::EditId;
+use crate::contract::Body;
+use crate::cut::CheckedEdit;
+use crate::host::Store;
+use crate::outline::Outline;
+
+const VERSION: u32 = 1;
+
+/// The checksum of a record's JSON.
+pub type RecordId = u64;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Add(Arc<CheckedEdit>),
+    Lift(EditId),
+}
+
+/// One request.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    v: u32,
+    session: String,
+    pub anchors: u32,
+    hash: String,
+    parent: Option<String>,
+    /// Unix milliseconds.
+    pub at: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+}
+
+impl Record {
+    fn parent(&self) -> Option<RecordId> {
+        RecordId::from_str_radix(self.parent.as_ref()?, 16).ok()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    name: String,
+    session: String,
+    read_up_to: u64,
+    records: HashMap<RecordId, Record>,
+    /// The latest record of each request hash: this session's, and any session's.
+    own: HashMap<u128, RecordId>,
+    any: HashMap<u128, RecordId>,
+}
+
+impl Ledger {
+    /// Reads what other processes have recorded since the last call.
+    pub fn sync(&mut self, store: &dyn Store, session: &str, outline: &Outline) -> Result<(), Error> {
+        let is_user = |&anchor: &u32| *outline.body(outline.item_at(anchor)) == Body::User;
+        let opening = (0..outline.anchor_count()).take_while(is_user).count() as u32;
+        let name =
+            format!("ledger/{:032x}.jsonl", outline.prefix_hash(opening.max(1).min(outline.anchor_count())));
+        if name != self.name {
+            *self = Ledger {
+                name,
+                session: format!("{:016x}", xxh3_64(session.as_bytes())),
+                ..Ledger::default()
+            };
+        }
+        let bytes = store.read(&self.name, self.read_up_to)?;
+        let complete = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
+        self.read_up_to += complete as u64;
+        for (id, record) in bytes[..complete].split(|&byte| byte == b'\n').filter_map(parse_line) {
+            self.insert(id, record);
+        }
+        Ok(())
+    }
+
+    /// A record whose parent was lost is of no use: its edits would be only a part of what was sent.
+    fn insert(&mut self, id: RecordId, record: Record) {
+        let Ok(hash) = u128::from_str_radix(&record.hash, 16) else { return };
+        if record.parent().is_some_and(|parent| !self.records.contains_key(&parent)) {
+            return;
+        }
+        if record.session == self.session {
+            self.own.insert(hash, id);
+        }
+        self.any.insert(hash, id);
+        self.records.insert(id, record);
+    }
+
+    /// The longest recorded request that is a prefix of this one, its own session's first.
+    pub fn longest_prefix(&self, outline: &Outline) -> Option<RecordId> {
+        [&self.own, &self.any].into_iter().filter(|known| !known.is_empty()).find_map(|known| {
+            (1..=outline.anchor_count())
+                .rev()
+                .find_map(|anchors| known.get(&outline.prefix_hash(anchors)).copied())
+        })
+    }
+
+    pub fn record(&self, id: RecordId) -> &Record {
+        &self.records[&id]
+    }
+
+    pub fn is_own(&self, id: RecordId) -> bool {
+        self.record(id).session == self.session
+    }
+
+    /// Every step that led to this request, oldest first.
+    pub fn steps(&self, id: Option<RecordId>) -> impl Iterator<Item = &Step> {
+        let line =
+            std::iter::successors(id.map(|id| self.record(id)), |record| self.records.get(&record.parent()?));
+        line.collect::<Vec<_>>().into_iter().rev().flat_map(|record| &record.steps)
+    }
+
+    /// Records the first `anchors` anchors of the outline as a request.
+    pub fn append(
+        &mut self,
+        store: &dyn Store,
+        (outline, anchors): (&Outline, u32),
+        parent: Option<RecordId>,
+        at: u64,
+        steps: Vec<Step>,
+    ) -> Result<RecordId, Error> {
+        let record = Record {
+            v: VERSION,
+            session: self.session.clone(),
+            anchors,
+            hash: format!("{:032x}", outline.prefix_hash(anchors)),
+            parent: parent.map(|parent| format!("{parent:016x}")),
+            at,
+            steps,
+        };
+        let json = serde_json::to_string(&record).expect("a record always serialises");
+        let id = xxh3_64(json.as_bytes());
+        // The first newline ends any line that a killed process left half written.
+        store.append(&self.name, format!("\n[\"{id:016x}\",{json}]\n").as_bytes())?;
+        self.insert(id, record);
+        Ok(id)
+    }
+}
+
+fn parse_line(line: &[u8]) -> Option<(RecordId, Record)> {
+    let (checksum, json) =
+        str::from_utf8(line).ok()?.strip_prefix("[\"")?.strip_suffix(']')?.split_once("\",")?;
+    let id = RecordId::from_str_radix(checksum, 16).ok().filter(|&id| id == xxh3_64(json.as_bytes()))?;
+    serde_json::from_str(json).ok().filter(|record: &Record| record.v == VERSION).map(|record| (id, record))
+}

@@ -1,0 +1,36 @@
+//! The jev-wasm bus. Stages propose; this crate decides and remembers.
+//!
+//! It has no I/O, clock or wasm runtime: a host supplies those through [`host`].
+
+mod applied;
+mod approvals;
+pub mod bus;
+pub mod canonical;
+mod chain;
+mod claims;
+pub mod config;
+pub mod contract;
+pub mod conversation;
+mod cut;
+mod decide;
+mod error;
+pub mod format;
+pub mod host;
+pub mod json;
+mod ledger;
+pub mod memory_store;
+mod message;
+pub mod models;
+pub mod outcome;
+pub mod outline;
+pub mod patch;
+pub mod review;
+mod schedule;
+pub mod setup;
+mod shell;
+pub mod snapshot;
+mod text;
+mod tools;
+mod wrapped;
+
+pub use error::Error;

@@ -1,0 +1,137 @@
+//! Plan, approve and reset, for stages whose edits need someone's consent.
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::approvals::{Approvals, Pending};
+use crate::claims;
+use crate::contract::{Answer, Body, Inquiry};
+use crate::conversation::Conversation;
+use crate::cut::CheckedEdit;
+use crate::host::{Failure, Store};
+use crate::outcome::{Notes, tame};
+
+const PREVIEW_CHARACTERS: usize = 160;
+
+/// What one stage would do if approved.
+pub struct StagePlan {
+    pub stage: String,
+    /// The stage's own account, as JSON.
+    pub plan: String,
+    pub edits: Vec<PlannedEdit>,
+    pub notes: Notes,
+    /// What an evaluator has to answer first. None means that the user's word is enough.
+    pub inquiries: Vec<Inquiry>,
+    keys: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct PlannedEdit {
+    pub message: u32,
+    pub bytes: i64,
+    /// How the text begins, with credentials masked before it is cut.
+    pub preview: String,
+}
+
+fn failed(stage: &str, failure: &Failure) -> Error {
+    Error::Review(format!("{stage}: {}", tame(&failure.to_string())))
+}
+
+impl Conversation {
+    /// What the user last asked for.
+    pub fn goal(&self) -> &str {
+        let last = (0..self.outline.len()).rfind(|&item| *self.outline.body(item) == Body::User);
+        last.map_or("", |item| self.outline.text(item))
+    }
+
+    /// Previews the latest request. Nothing changes, and nothing is stored.
+    pub fn plan(&mut self, goal: &str) -> Result<Vec<StagePlan>, Error> {
+        let (outline, mut plans) = (&self.outline, Vec::new());
+        for runner in &mut self.runners {
+            let stage = runner.stage.clone();
+            let preview = runner.consult(outline, self.setup.config.deadline_ms, |instance, call| {
+                instance.plan(call, goal, false)
+            });
+            let Some(preview) = preview.map_err(|failure| failed(stage.name(), &failure))? else { continue };
+            let checked = preview
+                .edits
+                .into_iter()
+                .filter_map(|edit| claims::check(edit, &stage.manifest, outline).ok());
+            let edits: Vec<_> = checked.filter(|edit| !edit.cuts.is_empty()).collect();
+            let named = edits.iter().flat_map(|edit| edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs));
+            let describe = |edit: &CheckedEdit| {
+                let item = outline.item_at(edit.first_anchor());
+                let preview =
+                    jev_secrets::mask(outline.text(item)).chars().take(PREVIEW_CHARACTERS).collect();
+                PlannedEdit { message: outline.message_of(item), bytes: self.applied.gain(edit), preview }
+            };
+            let mut notes = Notes::default();
+            notes.relay(stage.name(), preview.notes);
+            plans.push(StagePlan {
+                stage: stage.name().into(),
+                plan: preview.plan,
+                edits: edits.iter().map(describe).collect(),
+                notes,
+                inquiries: preview.inquiries,
+                keys: named.map(|span| outline.key(outline.item_at(span.item))).collect(),
+            });
+        }
+        Ok(plans)
+    }
+
+    /// Keeps the plans that the user was shown, so that `approve` approves exactly those.
+    pub fn offer(&self, home: &dyn Store, plans: &[StagePlan]) -> Result<(), Error> {
+        let mut approvals = Approvals::load(home, &self.request.session)?;
+        let pending = |plan: &StagePlan| {
+            (plan.stage.clone(), Pending { plan: plan.plan.clone(), keys: plan.keys.clone() })
+        };
+        approvals.pending = plans
+            .iter()
+            .filter(|plan| !plan.edits.is_empty() && plan.inquiries.is_empty())
+            .map(pending)
+            .collect();
+        approvals.save(home, &self.request.session)
+    }
+
+    /// Approves the plans last offered, and returns how many items they name. The edits go with the
+    /// next request.
+    pub fn approve(&mut self, home: &dyn Store) -> Result<usize, Error> {
+        let mut approvals = Approvals::load(home, &self.request.session)?;
+        let pending = std::mem::take(&mut approvals.pending);
+        if pending.is_empty() {
+            return Err(Error::Review("there is no plan to apply; make one first".into()));
+        }
+        let editable = (0..self.outline.len()).filter(|&item| self.outline.is_editable(item));
+        let present: std::collections::HashSet<String> =
+            editable.map(|item| self.outline.key(item)).collect();
+        if !pending.values().flat_map(|plan| &plan.keys).all(|key| present.contains(key)) {
+            return Err(Error::Review(
+                "the plan is stale: a message that it names has changed; make a new one".into(),
+            ));
+        }
+        for (stage, plan) in &pending {
+            let approved = self.approve_plan(stage, &plan.plan, Vec::new())?;
+            approvals.approved.insert(stage.clone(), approved);
+        }
+        approvals.save(home, &self.request.session)?;
+        Ok(pending.values().map(|plan| plan.keys.len()).sum())
+    }
+
+    /// What the stage makes of its plan and the answers. Nothing is stored.
+    pub fn approve_plan(&mut self, stage: &str, plan: &str, answers: Vec<Answer>) -> Result<String, Error> {
+        let runner = self.runners.iter_mut().find(|runner| runner.stage.name() == stage);
+        let runner = runner.ok_or_else(|| {
+            Error::Review(format!("the plan needs the stage {stage}, which is not in the chain"))
+        })?;
+        runner
+            .consult(&self.outline, self.setup.config.deadline_ms, |instance, call| {
+                instance.approve(call, plan, answers)
+            })
+            .map_err(|failure| failed(stage, &failure))
+    }
+}
+
+/// Takes back every approval of the session. The text returns with the next request.
+pub fn reset(home: &dyn Store, session: &str) -> Result<(), Error> {
+    Approvals::clear(home, session)
+}

@@ -1,0 +1,81 @@
+//! Lines with their places, the numbers that read tools put before them, and the notes between them.
+
+use std::fmt;
+use std::ops::Range;
+
+/// How every note of the built-in stages begins. It is always at the start of a line.
+pub const NOTE_START: &str = "[jev: ";
+const RECEIPT_START: &str = "[Jev prune: ";
+
+/// Each line's place, without its newline, and its text.
+pub fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).filter_map(move |end| {
+        let range = std::mem::replace(&mut start, end + 1)..end;
+        (range.start < text.len()).then(|| (range.clone(), &text[range]))
+    })
+}
+
+/// Splits `12→x`, `12|x`, `12:x` or `12<tab>x` into its number and the length of that prefix. A read
+/// tool writes `12: x`, but in a search's output that space belongs to the line.
+pub fn gutter(line: &str, from_read: bool) -> Option<(u32, usize)> {
+    let bytes = line.as_bytes();
+    let digits =
+        bytes.iter().position(|byte| !byte.is_ascii_whitespace()).filter(|&at| bytes[at].is_ascii_digit())?;
+    let end = digits + bytes[digits..].iter().position(|byte| !byte.is_ascii_digit())?;
+    let separator = match &bytes[end..] {
+        [b':', b' ', ..] if from_read => 2,
+        [b'\t' | b'|' | b':', ..] => 1,
+        rest if rest.starts_with("→".as_bytes()) => "→".len(),
+        _ => return None,
+    };
+    Some((line[digits..end].parse().unwrap_or(u32::MAX), end + separator))
+}
+
+pub fn is_note(line: &str) -> bool {
+    line.starts_with(NOTE_START) || line.starts_with(RECEIPT_START)
+}
+
+pub fn holds_note(text: &str) -> bool {
+    memchr::memmem::find_iter(text.as_bytes(), b"ev").any(|at| {
+        at.checked_sub(2).is_some_and(|start| {
+            (start == 0 || text.as_bytes()[start - 1] == b'\n') && text.get(start..).is_some_and(is_note)
+        })
+    })
+}
+
+/// How many lines this line stands for: more than one if it is a note.
+pub fn lines_behind(line: &str) -> u32 {
+    let count = || {
+        let mut words = line.strip_prefix(NOTE_START)?.split(' ');
+        let first = words.next()?;
+        if first != "lines" {
+            return first.parse().ok();
+        }
+        let (from, to) = words.next()?.split_once('-')?;
+        to.parse::<u32>().ok()?.checked_sub(from.parse().ok()?)?.checked_add(1)
+    };
+    count().unwrap_or(1)
+}
+
+/// Shows as `line 3` or `lines 3-9`.
+#[derive(Debug, Clone, Copy)]
+pub struct LineRange(pub u32, pub u32);
+
+impl fmt::Display for LineRange {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            LineRange(first, last) if first == last => write!(formatter, "line {first}"),
+            LineRange(first, last) => write!(formatter, "lines {first}-{last}"),
+        }
+    }
+}
+
+/// A tool's name or a path, made safe to stand in a note: it cannot end the note or start a line.
+pub fn label(name: &str) -> String {
+    let start = name.floor_char_boundary(name.len().saturating_sub(60));
+    name[start..]
+        .replace(|character: char| character.is_control() || "\u{2028}\u{2029}".contains(character), "?")
+        .replace('[', "(")
+        .replace(']', ")")
+}

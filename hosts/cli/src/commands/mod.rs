@@ -1,0 +1,4 @@
+pub mod inspect;
+pub mod prune;
+pub mod run;
+mod stream;

@@ -1,0 +1,42 @@
+//! `run --stream`: a snapshot per input line, a result per output line.
+
+use std::io::{BufRead, BufReader, Read, Write};
+
+use anyhow::Result;
+use jev_engine::Error;
+use jev_engine::bus::Bus;
+use jev_engine::format::Format;
+use jev_engine::json::{SIZE_LIMIT, quote, too_large};
+
+pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
+    let (mut input, mut output) =
+        (BufReader::with_capacity(1 << 18, std::io::stdin().lock()), std::io::stdout().lock());
+    let (mut line, mut answer) = (Vec::new(), Vec::new());
+    for number in 1u64.. {
+        line.clear();
+        answer.clear();
+        if input.by_ref().take(SIZE_LIMIT as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let is_too_long = line.len() > SIZE_LIMIT && line.last() != Some(&b'\n');
+        let result = match encoding_rs::UTF_8.decode_with_bom_removal(line.trim_ascii_end()) {
+            _ if is_too_long => Err(too_large()),
+            (_, true) => Err(Error::Input("it is not UTF-8; send it as UTF-8".into())),
+            (text, _) if text.is_empty() => continue,
+            (text, _) => bus.transform(&text, format, jev_native::now(), &mut answer),
+        };
+        match result {
+            Ok(outcome) => outcome.warnings.iter().for_each(|warning| eprintln!("{warning}")),
+            Err(error) => {
+                write!(answer, "{{\"error\":{}}}", quote(&format!("input line {number}: {error}")))?
+            }
+        }
+        answer.push(b'\n');
+        output.write_all(&answer)?;
+        output.flush()?;
+        if is_too_long {
+            input.skip_until(b'\n')?;
+        }
+    }
+    Ok(())
+}

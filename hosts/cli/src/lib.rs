@@ -1,0 +1,50 @@
+//! The `jev-wasm` command. It is a library so that the Python wheel can carry it too.
+
+mod chain;
+mod commands;
+mod input;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::{Parser, Subcommand};
+
+/// Shrinks what a coding agent sends to its model, with sandboxed WebAssembly stages.
+#[derive(Parser)]
+#[command(name = "jev-wasm", bin_name = "jev-wasm", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(commands::run::Run),
+    Inspect(commands::inspect::Inspect),
+    #[command(subcommand)]
+    Prune(commands::prune::Prune),
+}
+
+/// Returns the exit status: 1 for bad input, 2 for bad usage.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
+        Command::Run(command) => command.run(),
+        Command::Inspect(command) => command.run(),
+        Command::Prune(command) => command.run(),
+    });
+    let Err(error) = result else { return 0 };
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        let _ = usage.print();
+        return usage.exit_code() as u8;
+    }
+    // Whoever read our output has had enough of it.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return 0;
+    }
+    eprintln!("jev-wasm: {}", format!("{error:#}").replace(char::is_control, " "));
+    1
+}
+
+fn usage_error(message: &str) -> anyhow::Error {
+    <Cli as clap::CommandFactory>::command().error(clap::error::ErrorKind::ArgumentConflict, message).into()
+}

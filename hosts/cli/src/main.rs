@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    jev_wasm::main(std::env::args_os()).into()
+}

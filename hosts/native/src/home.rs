@@ -1,0 +1,87 @@
+//! The jev-wasm home: files that only their owner can read.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use jev_engine::Error;
+use jev_engine::host::Store;
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn new(path: impl Into<PathBuf>) -> Home {
+        Home(path.into())
+    }
+
+    /// `JEV_WASM_HOME`, or `~/.jev/wasm`.
+    pub fn locate() -> Result<Home, Error> {
+        let chosen = std::env::var_os("JEV_WASM_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = chosen.or_else(|| Some(std::env::home_dir()?.join(".jev").join("wasm")));
+        path.map(Home).ok_or_else(|| Error::Config("there is no home directory; set JEV_WASM_HOME".into()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The file's path, with its directory made.
+    fn prepare(&self, name: &str) -> io::Result<PathBuf> {
+        let (path, mut builder) = (self.0.join(name), DirBuilder::new());
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(path.parent().unwrap_or(&self.0))?;
+        Ok(path)
+    }
+}
+
+fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) -> Result<T, Error> {
+    operation().map_err(|error| Error::Store { name: name.into(), problem: error.kind().to_string() })
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+impl Store for Home {
+    fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error> {
+        attempt(name, || {
+            let mut bytes = Vec::new();
+            match File::open(self.0.join(name)) {
+                Ok(mut file) => file
+                    .seek(SeekFrom::Start(offset))
+                    .and_then(|_| file.read_to_end(&mut bytes))
+                    .map(|_| bytes),
+                Err(error) if is_missing(&error) => Ok(bytes),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        attempt(name, || options.append(true).create(true).open(self.prepare(name)?)?.write_all(bytes))
+    }
+
+    fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        attempt(name, || {
+            let path = self.prepare(name)?;
+            // A config.toml that links into someone's dotfiles stays a link.
+            let path = path.canonicalize().unwrap_or(path);
+            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.0))?;
+            file.write_all(bytes)?;
+            file.as_file().sync_data()?;
+            file.persist(path).map(drop).map_err(|error| error.error)
+        })
+    }
+
+    fn remove(&self, name: &str) -> Result<(), Error> {
+        attempt(name, || {
+            fs::remove_file(self.0.join(name))
+                .or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
+        })
+    }
+}
