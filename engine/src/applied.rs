@@ -164,6 +164,12 @@ impl Applied {
         }
     }
 
+    /// Lifts every edit that needs other text.
+    pub fn lift_pointers(&mut self) {
+        let pointers: BTreeSet<EditId> = self.needs.iter().map(|need| need.1).collect();
+        pointers.into_iter().for_each(|id| self.lift(id));
+    }
+
     /// Takes one cut away, and with an edit's last cut its needs.
     fn uncover(&mut self, gap: Span) {
         let Some((id, position)) = self.gaps.remove(&gap) else { return };

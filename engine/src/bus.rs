@@ -57,6 +57,7 @@ pub struct Bus<Mirror = ()> {
     runtime: Arc<dyn Runtime>,
     home: Arc<dyn Store>,
     records: Arc<dyn Store>,
+    saves_copies: bool,
     options: Options,
     configured: Mutex<Configured>,
     slots: Mutex<HashMap<String, Slot<Mirror>>>,
@@ -69,6 +70,7 @@ impl<Mirror: Default> Bus<Mirror> {
             runtime,
             records: home.clone(),
             home,
+            saves_copies: false,
             options,
             configured: Mutex::default(),
             slots: Mutex::default(),
@@ -79,6 +81,11 @@ impl<Mirror: Default> Bus<Mirror> {
     /// Keeps the ledger in memory. Settings and approvals still come from the home.
     pub fn unrecorded(self) -> Self {
         Bus { records: Arc::new(MemoryStore::default()), ..self }
+    }
+
+    /// Saves a copy of each result that is cut, for a recall that runs in another process.
+    pub fn saving_copies(self) -> Self {
+        Bus { saves_copies: true, ..self }
     }
 
     /// Fails on a bad `config.toml` or stage. A carrier skips this and gets a warning instead.
@@ -159,7 +166,12 @@ impl<Mirror: Default> Bus<Mirror> {
         delta: &Delta,
     ) -> Result<Outcome, Error> {
         let setup = self.setup();
-        let means = Means { setup: &setup, home: &*self.home, records: &*self.records };
+        let means = Means {
+            setup: &setup,
+            home: &*self.home,
+            records: &*self.records,
+            saves_copies: self.saves_copies,
+        };
         let result = catch_unwind(AssertUnwindSafe(|| held.conversation.advance(means, request, delta)));
         let mut outcome =
             result.unwrap_or(Err(Error::Engine)).inspect_err(|_| *held = Held::new(request.format))?;
@@ -178,8 +190,9 @@ impl<Mirror: Default> Bus<Mirror> {
     ) -> Result<(Conversation, Outcome), Error> {
         let config = Config { enabled: true, ..self.setup().config.clone() };
         let setup = Arc::new(self.build_setup(&mut lock(&self.configured), config, options));
-        let means = Means { setup: &setup, home: &*self.home, records: &MemoryStore::default() };
-        let request = Request { cold: true, ..conversation.request.clone() };
+        let means =
+            Means { setup: &setup, home: &*self.home, records: &MemoryStore::default(), saves_copies: false };
+        let request = Request { cold: true, peek: false, ..conversation.request.clone() };
         let mut imagined = conversation.without_past();
         let unchanged = Delta { len: imagined.outline().message_count(), changed: Vec::new() };
         let outcome = imagined.advance(means, &request, &unchanged)?;

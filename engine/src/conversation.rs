@@ -17,6 +17,7 @@ use crate::models::Model;
 use crate::outcome::{Outcome, StageStats, Stats, tame};
 use crate::outline::{Delta, Outline};
 use crate::patch::{Patch, write_messages};
+use crate::recall;
 use crate::schedule::Cache;
 use crate::setup::Setup;
 use crate::snapshot::{Request, check_messages};
@@ -29,6 +30,7 @@ pub(crate) struct Means<'a> {
     pub home: &'a dyn Store,
     /// For the ledger.
     pub records: &'a dyn Store,
+    pub saves_copies: bool,
 }
 
 #[derive(Default)]
@@ -126,12 +128,22 @@ impl Conversation {
             self.replay(parent);
         }
 
-        let cache = self.cache(request, parent, held > 0);
+        // A peek knows less of the model and its tools than the last real request did.
+        if !request.peek || held == 0 {
+            self.request = request.clone();
+        }
+        let cache = self.cache(parent, held > 0);
         self.bound =
             !request.cold && cache.model.binds_thinking.unwrap_or(self.outline.has_signed_thinking());
-        self.request = request.clone();
-        let steps = self.decide(means, parent, cache, &mut outcome, &mut touched);
-        if let Err(error) = synced.and_then(|()| self.record(means.records, parent, steps)) {
+        let steps = if request.peek {
+            Vec::new()
+        } else {
+            self.decide(means, parent, cache, &mut outcome, &mut touched)
+        };
+        let is_sent = !request.peek && !request.compaction;
+        if let Err(error) =
+            synced.and_then(|()| if is_sent { self.record(means, parent, steps) } else { Ok(()) })
+        {
             // An edit that a restart would forget is worse than none: it would change what was sent.
             outcome.notes.0.retain(|held| !matches!(&*held.note.action, "applied" | "rewrote"));
             outcome.notes.engine("unrecorded", &error.to_string());
@@ -139,6 +151,10 @@ impl Conversation {
             self.replay(parent);
         }
 
+        // Harnesses cut what they give a summariser, and may keep it in the summary's place.
+        if request.compaction && !self.bound {
+            self.applied.lift_pointers();
+        }
         touched.append(&mut self.applied.take_touched());
         let exists = |anchor: &u32| *anchor < self.outline.anchor_count();
         stale.extend(
@@ -160,7 +176,8 @@ impl Conversation {
         self.runners.iter_mut().for_each(|runner| runner.rewind(0, 0));
     }
 
-    fn cache(&self, request: &Request, parent: Option<RecordId>, was_seen: bool) -> Cache {
+    fn cache(&self, parent: Option<RecordId>, was_seen: bool) -> Cache {
+        let request = &self.request;
         let parent = parent.map(|id| self.ledger.record(id));
         let cached_items = match parent {
             _ if request.compaction => 0,
@@ -250,16 +267,21 @@ impl Conversation {
 
     fn record(
         &mut self,
-        store: &dyn Store,
+        means: Means,
         mut parent: Option<RecordId>,
         mut steps: Vec<Step>,
     ) -> Result<(), Error> {
-        let (outline, now) = (&*self.outline, self.request.now);
+        let (store, outline, now) = (means.records, &*self.outline, self.request.now);
         let anchors = outline.anchor_count();
         let is_retry =
             parent.is_some_and(|id| self.ledger.is_own(id) && self.ledger.record(id).anchors == anchors);
-        if self.request.compaction || anchors == 0 || is_retry && steps.is_empty() {
+        if anchors == 0 || is_retry && steps.is_empty() {
             return Ok(());
+        }
+        for step in steps.iter().filter(|_| means.saves_copies) {
+            if let Step::Add(edit) = step {
+                recall::save_copies(store, outline, edit)?;
+            }
         }
         // A harness may end a request with a reminder that the next one lacks. Edits of the results
         // before it get a record of their own, so that they outlive it.

@@ -11,6 +11,7 @@ use crate::cut::CheckedEdit;
 use crate::ledger::Step;
 use crate::outcome::Notes;
 use crate::schedule::{self, Cache};
+use crate::snapshot::is_recall_tool;
 
 /// How the notes of the built-in stages and of jev-prune-kit begin.
 const MARKERS: [&str; 2] = ["[jev: ", "[Jev prune: "];
@@ -107,11 +108,19 @@ impl Decision<'_> {
         {
             return Err("the model asked again for a shortened result, so this one goes in full");
         }
+        if edit.timing == Timing::OnArrival && edit.cuts.iter().any(|cut| self.was_recalled(cut.at.item)) {
+            return Err("what recall returned goes in full");
+        }
         self.applied.admit(&edit, self.scene.outline)?;
         self.notes.count_applied(&edit.stage, self.applied.gain(&edit));
         self.applied.add(edit.clone());
         self.steps.push(Step::Add(edit));
         Ok(())
+    }
+
+    fn was_recalled(&self, anchor: u32) -> bool {
+        let outline = self.scene.outline;
+        outline.call_of(outline.item_at(anchor)).is_some_and(|call| is_recall_tool(&call.tool))
     }
 
     fn was_asked_again(&self, anchor: u32) -> bool {

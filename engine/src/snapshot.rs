@@ -26,6 +26,8 @@ pub struct Request {
     pub compaction: bool,
     /// The harness will compact soon, and lose the cache with that.
     pub near_limit: bool,
+    /// It only shows the bus a history, for a command or a recall. Nothing is sent.
+    pub peek: bool,
     /// As JSON.
     pub receipts: Option<String>,
     pub pinned: Vec<u32>,
@@ -77,6 +79,7 @@ impl Request {
             cold: flag("cold")?,
             compaction: flag("compaction")?,
             near_limit: flag("near_limit")?,
+            peek: flag("peek")?,
             receipts: fields.find("receipts").map(|receipts| receipts.raw().into()),
             pinned: pinned
                 .collect::<Result<_, _>>()

@@ -20,6 +20,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Run),
+    Recall(commands::recall::Recall),
     Inspect(commands::inspect::Inspect),
     #[command(subcommand)]
     Prune(commands::prune::Prune),
@@ -29,6 +30,7 @@ enum Command {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
         Command::Run(command) => command.run(),
+        Command::Recall(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Prune(command) => command.run(),
     });

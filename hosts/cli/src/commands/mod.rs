@@ -1,4 +1,5 @@
 pub mod inspect;
 pub mod prune;
+pub mod recall;
 pub mod run;
 mod stream;

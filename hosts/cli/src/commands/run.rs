@@ -36,7 +36,7 @@ impl Run {
         let file = if self.stream { None } else { self.operands.pop() };
         let stages: Vec<String> = self.operands.iter().map(|stage| stage.to_string_lossy().into()).collect();
         let Some(file) = file else {
-            return super::stream::serve(&self.chain.open(&stages, None)?, self.chain.format);
+            return super::stream::serve(&self.chain.open(&stages, None)?.saving_copies(), self.chain.format);
         };
         if file.extension().is_some_and(|extension| extension == "wasm") {
             return Err(usage_error("FILE is missing; give it after the stages, or - for stdin"));
