@@ -190,7 +190,7 @@ impl Conversation {
         let saved: i64 = self.applied.saved().values().sum();
         Cache {
             model: Model::named(&request.model, &self.setup.config.models),
-            bytes: self.outline.bytes_before(cached_items).saturating_add_signed(if cached_items == 0 {
+            bytes: self.outline.billed_before(cached_items).saturating_add_signed(if cached_items == 0 {
                 0
             } else {
                 -saved

@@ -7,6 +7,9 @@ use crate::json::Json;
 use crate::text::Text;
 use crate::tools;
 
+/// An image is billed by its pixels, at about 1,500 tokens, whatever the length of its encoding.
+const IMAGE_BYTES: usize = 6000;
+
 #[derive(Debug, Clone)]
 pub struct Part {
     pub body: Body,
@@ -30,6 +33,8 @@ pub struct Traits {
     pub has_signed_thinking: bool,
     /// A reasoning item, which the provider refuses without the message after it.
     pub needs_follower: bool,
+    /// What is billed besides the parts' text: reasoning, media, and the JSON around arguments.
+    pub other_bytes: u32,
 }
 
 impl Message {
@@ -102,8 +107,23 @@ impl<'a> Builder<'a> {
         self.has_opaque = true;
     }
 
-    pub fn thinking(&mut self, is_signed: bool) {
+    /// A block of a kind that the format's reader does not know.
+    pub fn unknown(&mut self, kind: &str) {
         self.opaque();
+        self.weigh_media(kind);
+    }
+
+    fn weigh_media(&mut self, kind: &str) {
+        self.weigh(if kind.contains("image") { IMAGE_BYTES } else { 0 });
+    }
+
+    fn weigh(&mut self, bytes: usize) {
+        self.traits.other_bytes = self.traits.other_bytes.saturating_add(bytes as u32);
+    }
+
+    pub fn thinking(&mut self, text: Json, is_signed: bool) {
+        self.opaque();
+        self.weigh(text.strings().map(|string| string.raw().len()).sum());
         self.traits.has_signed_thinking |= is_signed;
     }
 
@@ -118,6 +138,8 @@ impl<'a> Builder<'a> {
         let arguments = decoded.unwrap_or(arguments);
         let text = Text::read_only(arguments.strings().filter_map(Json::string));
         let body = Body::Call(tools::classify(tool, arguments, &text.decoded));
+        let written = encoded.as_deref().map_or(arguments.raw().len(), str::len);
+        self.weigh(written.saturating_sub(text.decoded.len()));
         self.calls.push(part(body, id, text, false));
     }
 
@@ -127,7 +149,10 @@ impl<'a> Builder<'a> {
         for block in content.elements().into_iter().map(Json::fields) {
             match (&*block.string("type"), block.get("text")) {
                 ("text" | "input_text" | "output_text", text) if text.is_string() => strings.push(text),
-                _ => is_whole = false,
+                (kind, _) => {
+                    is_whole = false;
+                    self.weigh_media(kind);
+                }
             }
         }
         let (text, failed) = Text::of(self.raw, content, &strings).unwrapped();

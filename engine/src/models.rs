@@ -35,8 +35,7 @@ impl Model {
     pub fn named(name: &str, overrides: &[Entry]) -> Model {
         let name = normalise(name);
         let names_it = |entry: &&Entry| entry.names.iter().any(|pattern| matches(&normalise(pattern), &name));
-        let entries = [overrides, &BUILT_IN.models].map(|entries| entries.iter().find(names_it));
-        let found = || entries.iter().flatten();
+        let found = || overrides.iter().filter(names_it).chain(BUILT_IN.models.iter().find(names_it));
         Model {
             cache_read: found().find_map(|entry| entry.cache_read).unwrap_or(0.1),
             cache_write: found().find_map(|entry| entry.cache_write).unwrap_or(1.25),

@@ -43,6 +43,8 @@ struct Entry {
 struct Index {
     entries: Vec<Entry>,
     first_items: Vec<u32>,
+    /// The messages' other bytes, up to and including each one.
+    other_bytes: Vec<u64>,
     anchors: Vec<u32>,
     /// The hash of the anchors up to and including each one.
     prefixes: Vec<u128>,
@@ -106,6 +108,9 @@ impl Outline {
         let follows_reasoning = previous.is_some_and(|previous| previous.traits.needs_follower);
         let is_free = !follows_reasoning && !self.pinned.contains(&(at as u32));
         index.first_items.push(index.entries.len() as u32);
+        index
+            .other_bytes
+            .push(index.other_bytes.last().unwrap_or(&0) + u64::from(message.traits.other_bytes));
         index.has_signed_thinking |= message.traits.has_signed_thinking;
         index.replies +=
             u32::from(message.traits.from_model && index.after_model < index.entries.len() as u32);
@@ -167,6 +172,16 @@ impl Outline {
     /// Bytes of text in the items before this one.
     pub fn bytes_before(&self, item: u32) -> u64 {
         self.index.entries.get(item as usize).map_or(self.index.bytes, |entry| entry.bytes_before)
+    }
+
+    /// An estimate of all that is billed before this item, unedited.
+    pub fn billed_before(&self, item: u32) -> u64 {
+        let messages = if item < self.len() { self.message_of(item) as usize } else { self.messages.len() };
+        self.bytes_before(item) + self.index.other_bytes[..messages].last().unwrap_or(&0)
+    }
+
+    pub fn is_from_model(&self, message: usize) -> bool {
+        self.messages[message].traits.from_model
     }
 
     pub fn items_of(&self, message: u32) -> Range<u32> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Error;
 use crate::config::{Config, Profile, Settings};
 use crate::contract::Manifest;
 use crate::host::{Call, Component, Runtime};
+use crate::{Error, models};
 
 /// Generous, because it runs once, and a stage in an interpreted language starts slowly.
 const DESCRIBE_DEADLINE_MS: u64 = 2000;
@@ -21,6 +21,7 @@ pub struct Options {
     /// Names or paths. None means the profile's chain.
     pub stages: Option<Vec<String>>,
     pub settings: Settings,
+    pub models: Vec<models::Entry>,
 }
 
 pub struct Stage {
@@ -80,10 +81,11 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(
-        config: Config,
+        mut config: Config,
         options: &Options,
         mut load: impl FnMut(&str) -> Result<Arc<Stage>, Error>,
     ) -> Setup {
+        config.models.splice(..0, options.models.clone());
         let profile = options.profile.unwrap_or(config.profile);
         let mut setup = Setup { config, profile, ..Setup::default() };
         let specs = options

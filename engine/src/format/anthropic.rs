@@ -1,5 +1,5 @@
 use super::{read_content, status};
-use crate::json::Fields;
+use crate::json::{Fields, Json};
 use crate::message::{Builder, Speaker};
 
 pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
@@ -10,8 +10,8 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
             let status = status(block.get("is_error").is_truthy());
             out.result(block.get("tool_use_id"), block.get("content"), status, true);
         }
-        "thinking" => out.thinking(block.get("signature").is_truthy()),
-        "redacted_thinking" => out.thinking(true),
-        _ => out.opaque(),
+        "thinking" => out.thinking(block.get("thinking"), block.get("signature").is_truthy()),
+        "redacted_thinking" => out.thinking(Json::default(), true),
+        _ => out.unknown(kind),
     });
 }

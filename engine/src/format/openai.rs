@@ -23,12 +23,18 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
         return out.result(message.get("tool_call_id"), content, status(failed), true);
     }
     out.speaker = Speaker::of(&role);
-    read_content(content, out, |_, block, out| out.thinking(block.get("signature").is_truthy()));
+    read_content(content, out, |kind, block, out| match kind {
+        "thinking" => out.thinking(block.get("thinking"), block.get("signature").is_truthy()),
+        _ => out.unknown(kind),
+    });
 
     let calls = message.get("tool_calls").elements();
     if BEYOND_PROSE.iter().any(|key| message.has(key)) || calls.is_empty() && message.has("tool_calls") {
         let is_signed = |key: &str| message.get(key).raw().contains("\"signature\"");
-        out.thinking(is_signed("reasoning_details") || is_signed("thinking_blocks"));
+        out.thinking(
+            message.get("reasoning_content"),
+            is_signed("reasoning_details") || is_signed("thinking_blocks"),
+        );
     }
     for call in calls.into_iter().map(Json::fields) {
         let (function, custom) = (call.object("function"), call.object("custom"));

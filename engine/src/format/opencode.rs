@@ -15,9 +15,11 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
             "text" => out.say(part.get("text"), Json::default()),
             // Bookkeeping that the model never sees.
             "step-start" | "step-finish" | "patch" | "snapshot" => {}
-            "reasoning" => out.thinking(part.get("metadata").raw().contains("\"signature\"")),
+            "reasoning" => {
+                out.thinking(part.get("text"), part.get("metadata").raw().contains("\"signature\""))
+            }
             "tool" if out.speaker == Speaker::Model => read_tool(&part, out),
-            _ => out.opaque(),
+            _ => out.unknown(&part.string("mime")),
         }
     }
 }

@@ -15,9 +15,10 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
             out.result(block.get("id"), result.get("value"), status(kind == "error"), is_text);
         }
         "reasoning" => out.thinking(
+            block.get("text"),
             block.get("encrypted").is_truthy()
                 || block.get("providerMetadata").raw().contains("\"signature\""),
         ),
-        _ => out.opaque(),
+        _ => out.unknown(&block.string("mediaType")),
     });
 }

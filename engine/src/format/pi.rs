@@ -27,8 +27,10 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
             out.speaker = if role == "custom" { Speaker::User } else { Speaker::of(role) };
             read_content(content, out, |kind, block, out| match kind {
                 "toolCall" => out.call(block.get("id"), &block.string("name"), block.get("arguments")),
-                "thinking" => out.thinking(is_signature(block.get("thinkingSignature"))),
-                _ => out.opaque(),
+                "thinking" => {
+                    out.thinking(block.get("thinking"), is_signature(block.get("thinkingSignature")))
+                }
+                _ => out.unknown(kind),
             });
         }
     }

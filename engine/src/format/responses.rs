@@ -11,7 +11,7 @@ pub fn read<'a>(item: &Fields<'a>, out: &mut Builder<'a>) {
     match &*kind {
         "message" | "" => {
             out.speaker = Speaker::of(&item.string("role"));
-            read_content(item.get("content"), out, |_, _, out| out.opaque());
+            read_content(item.get("content"), out, |kind, _, out| out.unknown(kind));
         }
         "function_call" => out.call(id, &item.string("name"), item.get("arguments")),
         "custom_tool_call" => out.call(id, &item.string("name"), item.get("input")),
@@ -20,7 +20,7 @@ pub fn read<'a>(item: &Fields<'a>, out: &mut Builder<'a>) {
             out.result(id, item.get("output"), Status::Unknown, true);
         }
         "reasoning" => {
-            out.thinking(item.get("encrypted_content").is_truthy());
+            out.thinking(item.get("summary"), item.get("encrypted_content").is_truthy());
             out.traits.needs_follower = true;
         }
         _ => out.opaque(),

@@ -47,7 +47,7 @@ pub fn holds_note(text: &str) -> bool {
 /// How many lines this line stands for: more than one if it is a note.
 pub fn lines_behind(line: &str) -> u32 {
     let count = || {
-        let mut words = line.strip_prefix(NOTE_START)?.split(' ');
+        let mut words = line.strip_prefix(NOTE_START)?.trim_start_matches("output ").split(' ');
         let first = words.next()?;
         if first != "lines" {
             return first.parse().ok();

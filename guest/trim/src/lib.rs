@@ -1,1 +1,149 @@
+//! Cuts a stale result to its head, its fact lines and its tail. The engine decides when.
 
+mod facts;
+mod gaps;
+mod history;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jev_stage::lines::holds_note;
+use jev_stage::{
+    Change, Conversation, Edit, Index, Manifest, Note, Proposal, Result, Span, Stage, Timing, export_stage,
+};
+use jev_stage::{Need, ToolKind};
+use serde::Deserialize;
+
+use history::{History, Nature};
+use settings::Settings;
+
+#[derive(Deserialize)]
+#[serde(from = "Settings")]
+pub struct Trim {
+    settings: Settings,
+    history: History,
+    /// What each stale result's latest proposal was made from.
+    proposed: BTreeMap<Index, Terms>,
+    recall_tool: Option<String>,
+}
+
+impl From<Settings> for Trim {
+    fn from(settings: Settings) -> Self {
+        Trim { settings, history: History::default(), proposed: BTreeMap::new(), recall_tool: None }
+    }
+}
+
+#[derive(PartialEq)]
+pub struct Terms {
+    /// Of the result's size, for fact lines.
+    share: f32,
+    /// Text that pointers in results that stay rely on.
+    needed: Vec<Range<usize>>,
+}
+
+impl Stage for Trim {
+    fn manifest() -> Manifest {
+        Manifest { priority: 150, ..Manifest::for_results("trim", env!("CARGO_PKG_VERSION")) }
+    }
+
+    fn advance(&mut self, conversation: &Conversation, proposal: &mut Proposal) -> Result {
+        self.history.advance(conversation);
+        self.proposed.split_off(&conversation.keep);
+        if self.recall_tool != conversation.recall_tool {
+            self.recall_tool.clone_from(&conversation.recall_tool);
+            proposal.withdraw.extend(std::mem::take(&mut self.proposed).into_keys());
+        }
+        let Some(tool) = &conversation.recall_tool else {
+            proposal
+                .notes
+                .push(Note::new("inactive").detail("the model has no jev_recall tool to get cut text back"));
+            return Ok(());
+        };
+        self.cut_arrivals(conversation, tool, proposal);
+        if !conversation.bound {
+            self.cut_stale(conversation, tool, proposal);
+        }
+        Ok(())
+    }
+}
+
+impl Trim {
+    fn cut_arrivals(&self, conversation: &Conversation, tool: &str, proposal: &mut Proposal) {
+        let limits = self.settings.limits();
+        let mut cut = Vec::new();
+        for output in conversation.arrivals() {
+            if let Some(target) = self.history.stub_target(output.index) {
+                if !conversation.hidden(target).is_empty() && !holds_note(&conversation.text(output.index)) {
+                    proposal.splice(output.span(0..0), gaps::stub_note(tool, &conversation.item(target).key));
+                }
+                continue;
+            }
+            let is_command =
+                matches!(self.history.nature(output.index), Some(Nature::Observation | Nature::Search))
+                    && output.call.kind != ToolKind::Read;
+            let was_shortened = |earlier| {
+                cut.contains(&earlier)
+                    || !conversation.hidden(earlier).is_empty()
+                    || holds_note(&conversation.text(earlier))
+            };
+            let threshold =
+                if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
+            if !is_command
+                || output.item.size < threshold
+                || output.call.is_recall()
+                || conversation.repeated_result(output).is_some_and(was_shortened)
+            {
+                continue;
+            }
+            let needed = conversation.needed(output.index).iter().map(|need| need.span.range()).collect();
+            let terms = Terms { share: limits.arrival_share, needed };
+            if let Some(edit) = edit(conversation, output.index, &terms, tool, Timing::OnArrival) {
+                proposal.edits.push(edit);
+                cut.push(output.index);
+            }
+        }
+    }
+
+    fn cut_stale(&mut self, conversation: &Conversation, tool: &str, proposal: &mut Proposal) {
+        let limits = self.settings.limits();
+        // Newest first, so that it is known by then whether a pointer to this result is cut too.
+        for (index, share) in self.history.stale(conversation, &limits).rev() {
+            let stays = |need: &&Need| need.by.item <= index || !self.proposed.contains_key(&need.by.item);
+            let terms = share.map(|share| Terms {
+                share,
+                needed: conversation
+                    .needed(index)
+                    .iter()
+                    .filter(stays)
+                    .map(|need| need.span.range())
+                    .collect(),
+            });
+            let is_remarked = || conversation.remarked.binary_search(&index).is_ok();
+            if terms.as_ref() == self.proposed.get(&index) && (terms.is_none() || !is_remarked()) {
+                continue;
+            }
+            proposal.withdraw.push(index);
+            self.proposed.remove(&index);
+            if let Some(terms) = terms {
+                proposal.edits.extend(edit(conversation, index, &terms, tool, Timing::WhenItPays));
+                self.proposed.insert(index, terms);
+            }
+        }
+    }
+}
+
+fn edit(
+    conversation: &Conversation,
+    index: Index,
+    terms: &Terms,
+    tool: &str,
+    timing: Timing,
+) -> Option<Edit> {
+    let gaps = gaps::choose(conversation, index, terms, tool, timing);
+    (!gaps.is_empty()).then(|| {
+        Edit::new(timing, gaps.into_iter().map(|(range, note)| Change::splice(Span::new(index, range), note)))
+    })
+}
+
+export_stage!(Trim);

@@ -1,0 +1,81 @@
+//! How likely the agent is to use a line later.
+
+use rustc_hash::FxHashSet;
+
+const ERROR_WORDS: [&str; 12] = [
+    "error",
+    "errors",
+    "exception",
+    "fail",
+    "failed",
+    "failure",
+    "fatal",
+    "panic",
+    "panicked",
+    "denied",
+    "traceback",
+    "assertionerror",
+];
+const DEFINITION_WORDS: [&str; 13] = [
+    "class",
+    "def",
+    "enum",
+    "export",
+    "fn",
+    "func",
+    "function",
+    "impl",
+    "interface",
+    "pub",
+    "struct",
+    "trait",
+    "type",
+];
+
+const ERROR: f32 = 6.0;
+const PATH: f32 = 4.0;
+const DEFINITION: f32 = 2.0;
+/// An id, a version or a count.
+const NUMBERED: f32 = 2.0;
+const NAME: f32 = 1.0;
+
+pub fn reports_error(line: &str) -> bool {
+    let is_error = |word: &str| {
+        ERROR_WORDS.iter().any(|known| known.eq_ignore_ascii_case(word)) || word.ends_with("Error")
+    };
+    line.split(|character: char| !character.is_ascii_alphabetic())
+        .any(|word| word.len() >= 4 && is_error(word))
+}
+
+/// Values the lines of one result. A fact counts only where it first appears.
+#[derive(Default)]
+pub struct Facts<'a> {
+    seen: FxHashSet<&'a str>,
+    /// In source code `error` is a word like any other.
+    pub is_code: bool,
+}
+
+impl<'a> Facts<'a> {
+    /// `line` is without its line number.
+    pub fn value(&mut self, line: &'a str) -> f32 {
+        let is_token = |character: char| character.is_ascii_alphanumeric() || "_./-".contains(character);
+        let tokens = line
+            .split(|character| !is_token(character))
+            .filter_map(|token| Some((token, token_value(token)?)));
+        let value: f32 = tokens.filter(|(token, _)| self.seen.insert(token)).map(|(_, value)| value).sum();
+        let defines =
+            line.split_ascii_whitespace().next().is_some_and(|word| DEFINITION_WORDS.contains(&word));
+        let fails = !self.is_code && reports_error(line) && self.seen.insert(line);
+        value + if defines { DEFINITION } else { 0.0 } + if fails { ERROR } else { 0.0 }
+    }
+}
+
+fn token_value(token: &str) -> Option<f32> {
+    let has_digit = token.bytes().any(|byte| byte.is_ascii_digit());
+    match token.len() {
+        8.. if token.contains('/') => Some(PATH),
+        4.. if has_digit => Some(NUMBERED),
+        8.. if token.trim_end_matches('.').contains(['_', '.']) => Some(NAME),
+        _ => None,
+    }
+}

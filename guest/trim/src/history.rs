@@ -1,0 +1,196 @@
+//! What each result is, and whether the agent is still working with it.
+
+use jev_stage::{Body, Conversation, Index, Status, ToolKind, ToolOutput};
+use rustc_hash::FxHashMap;
+
+use crate::settings::Limits;
+
+/// The engine's own count of recent messages and results.
+const RECENT: usize = 16;
+/// Their results are instructions, answers or reports, which no second call gives back.
+const KEPT_TOOLS: [&str; 12] = [
+    "agent",
+    "askuserquestion",
+    "clarify",
+    "delegate_task",
+    "exitplanmode",
+    "question",
+    "skill",
+    "skill_view",
+    "subagent",
+    "task",
+    "taskoutput",
+    "wait_agent",
+];
+const INSTRUCTION_FILES: [&str; 4] = ["agents.md", "claude.md", "gemini.md", "skill.md"];
+const MOVING_FILES: [&str; 5] = [".log", ".out", ".err", ".output", ".jsonl"];
+/// How Hermes and Claude Code answer a read of a file that they sent before.
+const STUB_WORDS: [&str; 3] =
+    ["File unchanged since last read", "the file has NOT changed", "file unchanged since your last Read"];
+const STUB_BYTES: u32 = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nature {
+    /// The call can be made again.
+    Read,
+    Search,
+    /// It shows a moment that has passed.
+    Observation,
+}
+
+struct Entry {
+    index: Index,
+    nature: Nature,
+    files: Vec<usize>,
+    is_superseded: bool,
+    /// A harness's stub sent the model back to it.
+    is_stubbed: bool,
+}
+
+/// The numbers of the last calls that read and wrote a file.
+#[derive(Default, Clone, Copy)]
+struct Use {
+    read: Option<usize>,
+    written: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct History {
+    done: Index,
+    entries: Vec<Entry>,
+    /// By file name, since one call gives a whole path and the next a relative one.
+    file_ids: FxHashMap<String, usize>,
+    uses: Vec<Use>,
+    /// The latest entry of each read, by its call's digest and by its file.
+    by_digest: FxHashMap<String, usize>,
+    by_file: FxHashMap<usize, usize>,
+    stubs: FxHashMap<Index, Index>,
+}
+
+fn file_name(path: &str) -> String {
+    path.rsplit(['/', '\\']).next().unwrap_or(path).to_ascii_lowercase()
+}
+
+fn nature(output: ToolOutput) -> Option<Nature> {
+    let names = || output.call.paths.iter().map(|path| file_name(path));
+    let tool = output.call.tool.to_ascii_lowercase();
+    if !output.item.editable
+        || KEPT_TOOLS.contains(&&*tool)
+        || output.call.kind == ToolKind::Read && names().any(|name| INSTRUCTION_FILES.contains(&&*name))
+    {
+        return None;
+    }
+    let moves = names().any(|name| MOVING_FILES.iter().any(|ending| name.ends_with(ending)));
+    Some(match output.call.kind {
+        _ if output.status == Status::Error || moves => Nature::Observation,
+        // A write's result is at most a view of the file.
+        ToolKind::Read | ToolKind::Write => Nature::Read,
+        ToolKind::Search => Nature::Search,
+        ToolKind::Shell | ToolKind::Other => Nature::Observation,
+    })
+}
+
+impl History {
+    pub fn advance(&mut self, conversation: &Conversation) {
+        if conversation.keep < self.done {
+            *self = History::default();
+        }
+        for index in std::mem::replace(&mut self.done, conversation.len())..conversation.len() {
+            if let Some(call) = conversation.call(index) {
+                let number = Some(conversation.calls_before(index));
+                for file in self.files(&call.paths) {
+                    let used = &mut self.uses[file];
+                    *(if call.kind == ToolKind::Write { &mut used.written } else { &mut used.read }) = number;
+                }
+            } else if let Some(output) = conversation.output(index) {
+                self.learn(conversation, output);
+            }
+        }
+    }
+
+    fn files(&mut self, paths: &[String]) -> Vec<usize> {
+        let id = |path: &String| {
+            let next = self.file_ids.len();
+            *self.file_ids.entry(file_name(path)).or_insert(next)
+        };
+        let files = paths.iter().map(id).collect();
+        self.uses.resize(self.file_ids.len(), Use::default());
+        files
+    }
+
+    fn learn(&mut self, conversation: &Conversation, output: ToolOutput) {
+        let (files, is_read) = (self.files(&output.call.paths), output.call.kind == ToolKind::Read);
+        let earlier = self.by_digest.get(&output.call.digest).copied();
+        if is_read && output.item.size < STUB_BYTES && is_stub(&conversation.text(output.index)) {
+            if let Some(target) = earlier.or_else(|| self.by_file.get(files.first()?).copied()) {
+                self.entries[target].is_stubbed = true;
+                self.stubs.insert(output.index, self.entries[target].index);
+            }
+            return;
+        }
+        let Some(nature) = nature(output) else { return };
+        if is_read && nature == Nature::Read {
+            earlier.inspect(|&earlier| self.entries[earlier].is_superseded = true);
+            self.by_digest.insert(output.call.digest.clone(), self.entries.len());
+            self.by_file.extend(files.iter().map(|&file| (file, self.entries.len())));
+        }
+        self.entries.push(Entry {
+            index: output.index,
+            nature,
+            files,
+            is_superseded: false,
+            is_stubbed: false,
+        });
+    }
+
+    pub fn nature(&self, index: Index) -> Option<Nature> {
+        self.entries.binary_search_by_key(&index, |entry| entry.index).ok().map(|at| self.entries[at].nature)
+    }
+
+    /// The result that this one, a harness's "unchanged" stub, stands for.
+    pub fn stub_target(&self, index: Index) -> Option<Index> {
+        self.stubs.get(&index).copied()
+    }
+
+    /// Each result before the recent stretch, with its share for fact lines unless it stays whole.
+    pub fn stale<'a>(
+        &'a self,
+        conversation: &'a Conversation,
+        limits: &'a Limits,
+    ) -> impl DoubleEndedIterator<Item = (Index, Option<f32>)> {
+        let (recent, calls) = (recent_from(conversation), conversation.calls_before(conversation.len()));
+        let is_within =
+            move |number: Option<usize>, window: usize| number.is_some_and(|number| calls - number <= window);
+        let is_worked_on = move |&file: &usize| {
+            is_within(self.uses[file].read, limits.read_calls)
+                || is_within(self.uses[file].written, limits.write_calls)
+        };
+        let share = move |entry: &Entry| match entry.nature {
+            _ if conversation.item(entry.index).size < limits.least_bytes => None,
+            Nature::Read if entry.is_superseded => Some(0.0),
+            // The harness will not send the file again, so this copy is the only one.
+            Nature::Read if entry.is_stubbed || entry.files.iter().any(is_worked_on) => None,
+            Nature::Read => Some(limits.read_share),
+            Nature::Search => Some(limits.search_share),
+            Nature::Observation => Some(limits.output_share),
+        };
+        self.entries[..self.entries.partition_point(|entry| entry.index < recent)]
+            .iter()
+            .map(move |entry| (entry.index, share(entry)))
+    }
+}
+
+fn is_stub(text: &str) -> bool {
+    STUB_WORDS.iter().any(|words| text.contains(words))
+}
+
+fn recent_from(conversation: &Conversation) -> Index {
+    let is_result = |index| matches!(conversation.item(index).body, Body::Result(_));
+    let starts_unit = |&index: &Index| {
+        index == 0
+            || is_result(index)
+            || is_result(index - 1)
+            || conversation.item(index - 1).message != conversation.item(index).message
+    };
+    (0..conversation.len()).rev().filter(starts_unit).nth(RECENT - 1).unwrap_or(0)
+}

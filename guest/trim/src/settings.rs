@@ -1,0 +1,87 @@
+//! How hard to cut. tools/fit_trim.py chooses the two levels' numbers.
+
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    #[default]
+    Balanced,
+    Lean,
+}
+
+/// Whatever the user sets outranks the level.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    level: Level,
+    least_bytes: Option<u32>,
+    read_share: Option<f32>,
+    search_share: Option<f32>,
+    output_share: Option<f32>,
+    read_calls: Option<usize>,
+    write_calls: Option<usize>,
+    arrival_bytes: Option<u32>,
+    bound_arrival_bytes: Option<u32>,
+    arrival_share: Option<f32>,
+}
+
+pub struct Limits {
+    /// A smaller result stays whole.
+    pub least_bytes: u32,
+    /// How much of a result its fact lines may take.
+    pub read_share: f32,
+    pub search_share: f32,
+    pub output_share: f32,
+    /// A file is being worked on for this many calls after a read, and after a write.
+    pub read_calls: usize,
+    pub write_calls: usize,
+    /// Command output of this size is cut on arrival. A bound model gets no second chance.
+    pub arrival_bytes: u32,
+    pub bound_arrival_bytes: u32,
+    pub arrival_share: f32,
+}
+
+const BALANCED: Limits = Limits {
+    least_bytes: 500,
+    read_share: 0.05,
+    search_share: 0.15,
+    output_share: 0.15,
+    read_calls: 12,
+    write_calls: 24,
+    arrival_bytes: u32::MAX,
+    bound_arrival_bytes: u32::MAX,
+    arrival_share: 0.3,
+};
+
+const LEAN: Limits = Limits {
+    least_bytes: 400,
+    read_share: 0.03,
+    search_share: 0.1,
+    output_share: 0.1,
+    read_calls: 8,
+    write_calls: 16,
+    arrival_bytes: 8000,
+    bound_arrival_bytes: 4000,
+    arrival_share: 0.3,
+};
+
+impl Settings {
+    pub fn limits(&self) -> Limits {
+        let level = match self.level {
+            Level::Balanced => BALANCED,
+            Level::Lean => LEAN,
+        };
+        Limits {
+            least_bytes: self.least_bytes.unwrap_or(level.least_bytes),
+            read_share: self.read_share.unwrap_or(level.read_share),
+            search_share: self.search_share.unwrap_or(level.search_share),
+            output_share: self.output_share.unwrap_or(level.output_share),
+            read_calls: self.read_calls.unwrap_or(level.read_calls),
+            write_calls: self.write_calls.unwrap_or(level.write_calls),
+            arrival_bytes: self.arrival_bytes.unwrap_or(level.arrival_bytes),
+            bound_arrival_bytes: self.bound_arrival_bytes.unwrap_or(level.bound_arrival_bytes),
+            arrival_share: self.arrival_share.unwrap_or(level.arrival_share),
+        }
+    }
+}
