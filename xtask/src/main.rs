@@ -1,7 +1,9 @@
 //! The project's chores. Run `cargo xtask` for the list.
 
+mod python;
 mod stages;
 mod tools;
+mod wheel;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +11,8 @@ use anyhow::{Result, bail};
 use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask TASK
+  wheel             build the Python wheel into target/dist
+  pytest            lint the Python code, and test the packages in target/dist
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
 
 fn main() -> Result<()> {
@@ -18,6 +22,8 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
+        ["wheel"] => wheel::build(&sh).map(drop),
+        ["pytest"] => python::lint(&sh).and_then(|()| python::pytest(&sh)),
         _ => bail!("{USAGE}"),
     }
 }

@@ -1,1 +1,47 @@
+//! `jev_wasm._native`. The public face is the Python package beside this crate.
 
+mod bus;
+mod mirror;
+mod patch;
+mod value;
+
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    jev_wasm,
+    Error,
+    pyo3::exceptions::PyValueError,
+    "A bad snapshot, option, stage or config.toml. The message gives the cause and the fix."
+);
+
+fn raise(error: impl ToString) -> PyErr {
+    Error::new_err(error.to_string())
+}
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::Write;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{Error, bus::Bus};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const RECALL_TOOL: &str = jev_engine::snapshot::RECALL_TOOL;
+    #[pymodule_export]
+    const RECALL_DESCRIPTION: &str = jev_engine::recall::DESCRIPTION;
+    #[pymodule_export]
+    const RECALL_SCHEMA: &str = jev_engine::recall::SCHEMA;
+
+    #[pyfunction]
+    fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+        let status = py.detach(|| jev_wasm::main(arguments));
+        // Python's exit knows nothing of Rust's buffer.
+        let _ = std::io::stdout().flush();
+        status
+    }
+}

@@ -1,0 +1,19 @@
+"""The Hermes Agent plugin. Hermes finds it through the wheel's entry point."""
+
+from typing import Any
+
+from .. import recall_tool
+from .plugin import Plugin
+
+
+def register(ctx: Any) -> None:
+    plugin, tool = Plugin(), recall_tool()
+    ctx.register_middleware("llm_request", plugin.on_request)
+    ctx.register_middleware("llm_execution", plugin.on_execution)
+    ctx.register_tool(name=tool["name"], toolset="jev_wasm", schema=tool, handler=plugin.recall)
+    ctx.register_command(
+        "prune",
+        handler=plugin.prune,
+        description="Show what jev-wasm saves, or switch its profile",
+        args_hint="[on|off|lossless|balanced|lean]",
+    )
