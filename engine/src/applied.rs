@@ -203,9 +203,8 @@ impl Applied {
         self.gaps.range(whole(anchor)).map(|(_, &place)| self.cut(place))
     }
 
-    /// Every cut that shows, in order, with its stage.
-    pub fn cuts(&self) -> impl Iterator<Item = (&str, &Cut)> {
-        self.gaps.values().map(|&place| (&*self.edits[&place.0].edit.stage, self.cut(place)))
+    pub fn cuts_by_stage(&self, anchor: u32) -> impl Iterator<Item = (&str, &Cut)> {
+        self.gaps.range(whole(anchor)).map(|(_, &place)| (&*self.edits[&place.0].edit.stage, self.cut(place)))
     }
 
     fn hidden(&self, anchor: u32) -> Vec<Span> {

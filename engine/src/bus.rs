@@ -78,6 +78,13 @@ impl<Mirror: Default> Bus<Mirror> {
         }
     }
 
+    /// A bus with other options over the same home, which shares the stages loaded so far.
+    pub fn sibling(&self, options: Options) -> Self {
+        let sibling = Bus::new(self.runtime.clone(), self.home.clone(), options);
+        lock(&sibling.configured).stages = lock(&self.configured).stages.clone();
+        sibling
+    }
+
     /// Keeps the ledger in memory. Settings and approvals still come from the home.
     pub fn unrecorded(self) -> Self {
         Bus { records: Arc::new(MemoryStore::default()), ..self }

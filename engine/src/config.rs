@@ -81,6 +81,7 @@ pub struct Config {
     pub enabled: bool,
     pub profile: Profile,
     pub deadline_ms: u64,
+    pub payback_requests: u32,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
 }
@@ -92,6 +93,7 @@ impl Default for Config {
             enabled: true,
             profile: Profile::default(),
             deadline_ms: 1000,
+            payback_requests: 12,
             stages: Settings::new(),
             models: Vec::new(),
         }
@@ -119,7 +121,7 @@ impl Config {
         }
         let mut prices =
             config.models.iter().flat_map(|entry| [entry.cache_read, entry.cache_write]).flatten();
-        if let Some(price) = prices.find(|price| !(0.0..=100.0).contains(price)) {
+        if let Some(price) = prices.find(|price| !models::PRICES.contains(price)) {
             return Err(invalid(format!(
                 "{price} is no cache price; give a multiple of the input price, such as 0.1"
             )));

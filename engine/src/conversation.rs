@@ -78,10 +78,11 @@ impl Conversation {
         &self.patches
     }
 
-    /// In order, with spans that count items.
-    pub fn gaps(&self) -> impl Iterator<Item = Gap<'_>> {
-        let in_items = |span: Span| Span { item: self.outline.item_at(span.item), ..span };
-        self.applied.cuts().map(move |(stage, cut)| Gap { stage, at: in_items(cut.at), note: &cut.note })
+    /// In order.
+    pub fn gaps(&self, item: u32) -> impl Iterator<Item = Gap<'_>> {
+        let cuts =
+            self.outline.anchor_of(item).into_iter().flat_map(|anchor| self.applied.cuts_by_stage(anchor));
+        cuts.map(move |(stage, cut)| Gap { stage, at: Span { item, ..cut.at }, note: &cut.note })
     }
 
     /// Writes the result of the latest request as one JSON object.
@@ -197,6 +198,7 @@ impl Conversation {
             }),
             idle_ms: parent.map_or(0, |parent| request.now.saturating_sub(parent.at)),
             near_limit: request.near_limit,
+            horizon: self.setup.config.payback_requests,
         }
     }
 

@@ -7,8 +7,6 @@ use crate::outline::Outline;
 /// The newest messages and results, which the model is still working with.
 const RECENT: usize = 16;
 const IDLE_MS: u64 = 60 * 60 * 1000;
-/// How many further requests a rewrite may take to repay itself.
-const HORIZON: f64 = 12.0;
 /// Before a compaction, a batch must put that off for a while, or it would come on every request.
 const WORTHWHILE_SHARE: f64 = 0.1;
 
@@ -19,6 +17,8 @@ pub struct Cache {
     pub bytes: u64,
     pub idle_ms: u64,
     pub near_limit: bool,
+    /// How many further requests a rewrite may take to repay itself.
+    pub horizon: u32,
 }
 
 impl Cache {
@@ -34,7 +34,7 @@ impl Cache {
         } else if self.near_limit && saving >= WORTHWHILE_SHARE * cached {
             Some("the harness is about to compact")
         } else {
-            (HORIZON * cache_read * saving >= cost).then_some("the saving repays the rewrite")
+            (f64::from(self.horizon) * cache_read * saving >= cost).then_some("the saving repays the rewrite")
         }
     }
 }

@@ -22,6 +22,11 @@ pub struct Options {
     pub stages: Option<Vec<String>>,
     pub settings: Settings,
     pub models: Vec<models::Entry>,
+    /// For what-if runs: a stage to leave out, and running although the user switched off.
+    #[serde(skip)]
+    pub without: Option<String>,
+    #[serde(skip)]
+    pub ignore_switch: bool,
 }
 
 pub struct Stage {
@@ -86,6 +91,7 @@ impl Setup {
         mut load: impl FnMut(&str) -> Result<Arc<Stage>, Error>,
     ) -> Setup {
         config.models.splice(..0, options.models.clone());
+        config.enabled |= options.ignore_switch;
         let profile = options.profile.unwrap_or(config.profile);
         let mut setup = Setup { config, profile, ..Setup::default() };
         let specs = options
@@ -107,6 +113,7 @@ impl Setup {
                 Err(problem) => setup.problems.push(problem),
             }
         }
+        setup.chain.retain(|link| Some(link.stage.name()) != options.without.as_deref());
         setup.chain.sort_by_key(|link| {
             let manifest = &link.stage.manifest;
             (!manifest.redacts, manifest.priority, manifest.name.clone())

@@ -57,6 +57,8 @@ struct Use {
 #[derive(Default)]
 pub struct History {
     done: Index,
+    /// Calls before the user last spoke.
+    turn_start: usize,
     entries: Vec<Entry>,
     /// By file name, since one call gives a whole path and the next a relative one.
     file_ids: FxHashMap<String, usize>,
@@ -104,6 +106,8 @@ impl History {
                 }
             } else if let Some(output) = conversation.output(index) {
                 self.learn(conversation, output);
+            } else if conversation.item(index).body == Body::User {
+                self.turn_start = conversation.calls_before(index);
             }
         }
     }
@@ -162,14 +166,16 @@ impl History {
         let is_within =
             move |number: Option<usize>, window: usize| number.is_some_and(|number| calls - number <= window);
         let is_worked_on = move |&file: &usize| {
-            is_within(self.uses[file].read, limits.read_calls)
-                || is_within(self.uses[file].written, limits.write_calls)
+            let Use { read, written } = self.uses[file];
+            is_within(read, if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls })
+                || is_within(written, limits.write_calls)
         };
         let share = move |entry: &Entry| match entry.nature {
             _ if conversation.item(entry.index).size < limits.least_bytes => None,
             Nature::Read if entry.is_superseded => Some(0.0),
             // The harness will not send the file again, so this copy is the only one.
-            Nature::Read if entry.is_stubbed || entry.files.iter().any(is_worked_on) => None,
+            Nature::Read if entry.is_stubbed => None,
+            _ if entry.files.iter().any(is_worked_on) => None,
             Nature::Read => Some(limits.read_share),
             Nature::Search => Some(limits.search_share),
             Nature::Observation => Some(limits.output_share),

@@ -20,6 +20,7 @@ pub struct Settings {
     search_share: Option<f32>,
     output_share: Option<f32>,
     read_calls: Option<usize>,
+    turn_calls: Option<usize>,
     write_calls: Option<usize>,
     arrival_bytes: Option<u32>,
     bound_arrival_bytes: Option<u32>,
@@ -36,6 +37,8 @@ pub struct Limits {
     /// A file is being worked on for this many calls after a read, and after a write.
     pub read_calls: usize,
     pub write_calls: usize,
+    /// A file read since the user last spoke is likely to be edited before the turn ends.
+    pub turn_calls: usize,
     /// Command output of this size is cut on arrival. A bound model gets no second chance.
     pub arrival_bytes: u32,
     pub bound_arrival_bytes: u32,
@@ -49,6 +52,7 @@ const BALANCED: Limits = Limits {
     output_share: 0.15,
     read_calls: 12,
     write_calls: 24,
+    turn_calls: 60,
     arrival_bytes: u32::MAX,
     bound_arrival_bytes: u32::MAX,
     arrival_share: 0.3,
@@ -61,6 +65,7 @@ const LEAN: Limits = Limits {
     output_share: 0.1,
     read_calls: 8,
     write_calls: 16,
+    turn_calls: 30,
     arrival_bytes: 8000,
     bound_arrival_bytes: 4000,
     arrival_share: 0.3,
@@ -78,6 +83,7 @@ impl Settings {
             search_share: self.search_share.unwrap_or(level.search_share),
             output_share: self.output_share.unwrap_or(level.output_share),
             read_calls: self.read_calls.unwrap_or(level.read_calls),
+            turn_calls: self.turn_calls.unwrap_or(level.turn_calls),
             write_calls: self.write_calls.unwrap_or(level.write_calls),
             arrival_bytes: self.arrival_bytes.unwrap_or(level.arrival_bytes),
             bound_arrival_bytes: self.bound_arrival_bytes.unwrap_or(level.bound_arrival_bytes),

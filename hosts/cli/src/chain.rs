@@ -61,7 +61,11 @@ impl ChainFlags {
     }
 
     pub fn open(&self, stages: &[String], log: Option<Log>) -> Result<Bus> {
-        let bus = jev_native::open(Home::locate()?, self.options(stages), log)?.checked()?;
+        self.open_with(self.options(stages), log)
+    }
+
+    pub fn open_with(&self, options: Options, log: Option<Log>) -> Result<Bus> {
+        let bus = jev_native::open(Home::locate()?, options, log)?.checked()?;
         let setup = bus.setup();
         let names: Vec<&str> = setup.chain.iter().map(|link| link.stage.name()).collect();
         if let Some(Setting { stage, .. }) =

@@ -3,6 +3,7 @@
 mod chain;
 mod commands;
 mod input;
+mod replay;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -20,6 +21,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Run),
+    Replay(commands::replay::Replay),
     Recall(commands::recall::Recall),
     Inspect(commands::inspect::Inspect),
     #[command(subcommand)]
@@ -30,6 +32,7 @@ enum Command {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
         Command::Run(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::Recall(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Prune(command) => command.run(),

@@ -6,11 +6,13 @@ use std::collections::{HashMap, HashSet};
 use jev_engine::format::Format;
 use jev_engine::json::{Fields, Json};
 
-use super::{Entry, Recording};
+use super::{Entry, Recording, Usage};
 
 struct Draft<'a> {
     is_assistant: bool,
     contents: Vec<Json<'a>>,
+    time: Json<'a>,
+    usage: Option<Usage>,
 }
 
 pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
@@ -48,8 +50,19 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
             None => continued.unwrap_or(drafts.len()),
         };
         if at == drafts.len() {
-            drafts.push(Draft { is_assistant, contents: Vec::new() });
+            drafts.push(Draft {
+                is_assistant,
+                contents: Vec::new(),
+                time: row.get("timestamp"),
+                usage: None,
+            });
         }
+        let usage = message.object("usage");
+        drafts[at].usage = Usage::of(
+            usage.get("input_tokens"),
+            usage.get("cache_read_input_tokens"),
+            usage.get("cache_creation_input_tokens"),
+        );
         drafts[at].contents.push(message.get("content"));
     }
     histories.push(drafts);
@@ -72,5 +85,6 @@ impl Draft<'_> {
             "{{\"role\":\"{}\",\"content\":{content}}}",
             if self.is_assistant { "assistant" } else { "user" }
         ))
+        .made(self.time, self.usage)
     }
 }

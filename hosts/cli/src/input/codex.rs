@@ -3,7 +3,7 @@
 use jev_engine::format::Format;
 use jev_engine::json::Fields;
 
-use super::{Entry, Recording};
+use super::{Entry, Recording, Usage};
 
 pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
     let mut recording = Recording::in_format(Format::Responses);
@@ -14,14 +14,24 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
                 recording.session = Some(payload.fields().string("id").into())
             }
             "turn_context" => recording.note_model(payload.fields().get("model")),
-            "response_item" if payload.is_object() => recording.current().push(Entry::new(payload.raw())),
+            "response_item" if payload.is_object() => {
+                recording.current().push(Entry::new(payload.raw()).made(row.get("timestamp"), None))
+            }
+            "event_msg" => {
+                let counts = payload.fields().object("info").object("last_token_usage");
+                let usage =
+                    counts.get("input_tokens").number().zip(counts.get("cached_input_tokens").number());
+                if let Some(last) = recording.current().last_mut() {
+                    last.usage = last.usage.or(usage.map(|(input, cached)| Usage { input, cached }));
+                }
+            }
             "compacted" => {
                 let payload = payload.fields();
                 let mut kept: Vec<Entry> = payload
                     .get("replacement_history")
                     .elements()
                     .iter()
-                    .map(|item| Entry::new(item.raw()))
+                    .map(|item| Entry::new(item.raw()).carried())
                     .collect();
                 if kept.is_empty() {
                     kept.push(Entry::new(format!(

@@ -20,7 +20,7 @@ use jev_engine::json::{Json, SIZE_LIMIT, too_large};
 use jev_engine::outcome::Outcome;
 use jev_engine::snapshot::{Envelope, Request};
 
-pub use recording::{Entry, Recording};
+pub use recording::{Entry, Recording, Usage};
 
 pub struct Input {
     pub name: String,

@@ -3,14 +3,17 @@
 use jev_engine::format::Format;
 use jev_engine::json::{Fields, Json};
 
-use super::{Entry, Recording};
+use super::{Entry, Recording, Usage};
 
 pub fn read<'a>(export: &Fields<'a>, messages: &[Json<'a>]) -> Recording<'a> {
     let mut recording = Recording::in_format(Format::OpenCode);
     recording.session = export.object("info").get("id").string().map(String::from);
     let id_of = |entry: &Entry| entry.json().fields().object("info").string("id").into_owned();
     for message in messages {
-        let (entry, info) = (Entry::new(message.raw()), message.fields().object("info"));
+        let info = message.fields().object("info");
+        let (tokens, cache) = (info.object("tokens"), info.object("tokens").object("cache"));
+        let usage = Usage::of(tokens.get("input"), cache.get("read"), cache.get("write"));
+        let entry = Entry::new(message.raw()).made(info.object("time").get("created"), usage);
         recording.note_model(info.get("modelID"));
         let history = recording.current();
         if !info.get("summary").is_true() || info.get("error").is_truthy() {
@@ -30,7 +33,9 @@ pub fn read<'a>(export: &Fields<'a>, messages: &[Json<'a>]) -> Recording<'a> {
         let tail = tail_start
             .and_then(|id| history.iter().rposition(|entry| id_of(entry) == id))
             .map_or(Vec::new(), |at| history[at..].to_vec());
-        recording.histories.push(asking.into_iter().take(1).chain([entry]).chain(tail).collect());
+        recording
+            .histories
+            .push(asking.into_iter().take(1).chain([entry]).chain(tail).map(Entry::carried).collect());
     }
     recording
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jev_engine::format::Format;
 use jev_engine::json::{Fields, Json};
 
-use super::{Entry, Recording};
+use super::{Entry, Recording, Usage};
 
 pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
     let mut recording = Recording::in_format(Format::Pi);
@@ -26,12 +26,20 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
             };
             let first_kept =
                 row.get("firstKeptEntryIndex").raw().parse().ok().or_else(by_id).unwrap_or(position);
-            let kept = branch[first_kept.min(position)..position].iter().filter_map(|row| entry(row));
+            let kept = branch[first_kept.min(position)..position]
+                .iter()
+                .filter_map(|row| entry(row))
+                .map(Entry::carried);
             let summary = object(&[("role", "\"compactionSummary\""), ("summary", row.get("summary").raw())]);
             recording.histories.push(std::iter::once(summary).chain(kept).collect());
         } else if let Some(entry) = entry(row) {
-            recording.note_model(row.object("message").get("model"));
-            recording.current().push(entry);
+            let message = row.object("message");
+            let usage = message.object("usage");
+            recording.note_model(message.get("model"));
+            recording.current().push(entry.made(
+                row.get("timestamp"),
+                Usage::of(usage.get("input"), usage.get("cacheRead"), usage.get("cacheWrite")),
+            ));
         }
     }
     recording

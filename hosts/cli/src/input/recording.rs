@@ -19,11 +19,43 @@ pub struct Recording<'a> {
 #[derive(Clone, Default)]
 pub struct Entry<'a> {
     pub text: Cow<'a, str>,
+    /// Unix milliseconds.
+    pub at: Option<u64>,
+    /// Of the request that this reply, or the reply just before it, answered.
+    pub usage: Option<Usage>,
+    /// A compaction kept it from the history before, so no request was made for it here.
+    pub is_carried: bool,
+}
+
+/// Tokens as the provider counted them.
+#[derive(Debug, Clone, Copy)]
+pub struct Usage {
+    /// With the cached ones.
+    pub input: f64,
+    pub cached: f64,
+}
+
+impl Usage {
+    /// From counts that leave the cached tokens out of `uncached`.
+    pub fn of(uncached: Json, cached: Json, written: Json) -> Option<Usage> {
+        let (cached, written) = (cached.number().unwrap_or(0.0), written.number().unwrap_or(0.0));
+        Some(Usage { input: uncached.number()? + cached + written, cached })
+    }
 }
 
 impl<'a> Entry<'a> {
     pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
-        Entry { text: text.into() }
+        Entry { text: text.into(), ..Entry::default() }
+    }
+
+    /// `time` is Unix milliseconds or RFC 3339.
+    pub fn made(self, time: Json, usage: Option<Usage>) -> Self {
+        let parsed = || Some(time.string()?.parse::<jiff::Timestamp>().ok()?.as_millisecond() as f64);
+        Entry { at: time.number().or_else(parsed).map(|at| at as u64), usage, ..self }
+    }
+
+    pub fn carried(self) -> Self {
+        Entry { is_carried: true, ..self }
     }
 
     pub fn json(&self) -> Json<'_> {
