@@ -1,5 +1,6 @@
 //! The project's chores. Run `cargo xtask` for the list.
 
+mod npm;
 mod python;
 mod stages;
 mod tools;
@@ -11,6 +12,7 @@ use anyhow::{Result, bail};
 use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask TASK
+  npm [--lint]      pack the npm package into target/dist, or lint it
   wheel             build the Python wheel into target/dist
   pytest            lint the Python code, and test the packages in target/dist
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
@@ -20,6 +22,8 @@ fn main() -> Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(root());
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["npm"] => npm::pack(&sh).map(drop),
+        ["npm", "--lint"] => npm::lint(&sh),
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
         ["wheel"] => wheel::build(&sh).map(drop),

@@ -12,9 +12,27 @@ pub const BUILT_IN: [&str; 3] = ["dedup", "trim", "view"];
 /// Each file's path in the repository, and what it should hold.
 fn build(sh: &Shell) -> Result<Vec<(String, Vec<u8>)>> {
     let cargo = WasmRust::find(sh)?.cargo(sh)?;
-    cargo.args(["build", "--quiet", "--release", "--locked", "--manifest-path", "guest/Cargo.toml", "--target", WASM_TARGET]).quiet().run()?;
-    let component = |name| ComponentEncoder::default().validate(true).module(&sh.read_binary_file(WasmRust::output(name))?)?.encode();
-    let (mut files, mut sums) = (vec![("tests/fixtures/rogue.wasm".to_string(), component("rogue")?)], String::new());
+    cargo
+        .args([
+            "build",
+            "--quiet",
+            "--release",
+            "--locked",
+            "--manifest-path",
+            "guest/Cargo.toml",
+            "--target",
+            WASM_TARGET,
+        ])
+        .quiet()
+        .run()?;
+    let component = |name| {
+        ComponentEncoder::default()
+            .validate(true)
+            .module(&sh.read_binary_file(WasmRust::output(name))?)?
+            .encode()
+    };
+    let (mut files, mut sums) =
+        (vec![("tests/fixtures/rogue.wasm".to_string(), component("rogue")?)], String::new());
     for name in BUILT_IN {
         let bytes = component(name)?;
         sums += &format!("{}  {name}.wasm\n", hex::encode(Sha256::digest(&bytes)));

@@ -18,7 +18,10 @@ pub fn conda(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
     let prefix = cache()?.join(name);
     once(sh, &prefix, &packages.join(" "), || {
         if cmd!(sh, "micromamba --version").quiet().read().is_err() {
-            bail!("{} are missing; install micromamba (https://mamba.readthedocs.io) to have them fetched", packages.join(", "));
+            bail!(
+                "{} are missing; install micromamba (https://mamba.readthedocs.io) to have them fetched",
+                packages.join(", ")
+            );
         }
         Ok(cmd!(sh, "micromamba create --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
     })?;
@@ -44,9 +47,15 @@ pub struct WasmRust {
 impl WasmRust {
     pub fn find(sh: &Shell) -> Result<WasmRust> {
         let name = format!("rust-{WASM_RUST}");
-        let install = cmd!(sh, "rustup toolchain install {WASM_RUST} --no-self-update --profile minimal --component clippy --target {WASM_TARGET}");
-        if !cache()?.join(&name).join(".installed").exists() && install.quiet().ignore_stderr().read().is_ok() {
-            return Ok(WasmRust { sysroot: cmd!(sh, "rustup run {WASM_RUST} rustc --print sysroot").read()?.into() });
+        let install = cmd!(
+            sh,
+            "rustup toolchain install {WASM_RUST} --no-self-update --profile minimal --component clippy --target {WASM_TARGET}"
+        );
+        if !cache()?.join(&name).join(".installed").exists() && install.quiet().ignore_stderr().read().is_ok()
+        {
+            return Ok(WasmRust {
+                sysroot: cmd!(sh, "rustup run {WASM_RUST} rustc --print sysroot").read()?.into(),
+            });
         }
         let packages = [format!("rust={WASM_RUST}"), format!("rust-std-{WASM_TARGET}={WASM_RUST}")];
         Ok(WasmRust { sysroot: conda(sh, &name, &packages.each_ref().map(String::as_str))? })
@@ -62,7 +71,10 @@ impl WasmRust {
             "-Ctarget-feature=+simd128".to_string(),
             format!("--remap-path-prefix={}=/src", crate::root().display()),
             format!("--remap-path-prefix={}=/cargo", cargo_home.display()),
-            format!("--remap-path-prefix={}=/rustc/{commit}", self.sysroot.join("lib/rustlib/src/rust").display()),
+            format!(
+                "--remap-path-prefix={}=/rustc/{commit}",
+                self.sysroot.join("lib/rustlib/src/rust").display()
+            ),
         ];
         Ok(sh
             .cmd(bin.join("cargo"))

@@ -1,0 +1,124 @@
+/** The bus: notices what changed, calls the engine, and applies its patches. */
+
+import { packaged } from "./builtin.js";
+import { errors, limits } from "./generated/constants.js";
+import bindEngine from "./generated/engine.js";
+import { Home } from "./home.js";
+import { type Tape, changedPositions, record } from "./mirror.js";
+import { type EnginePatch, type Patches, apply, update } from "./patch.js";
+import { Loader } from "./stage/loader.js";
+import type { Bus, Options, Result, Snapshot } from "./types.js";
+
+type Engine = InstanceType<ReturnType<typeof bindEngine>["Engine"]>;
+
+/** What the engine last saw of a conversation, and made of it. It gives an empty object for a new one. */
+interface Mirror {
+  tapes?: Tape[];
+  patches?: Patches;
+}
+
+interface Advanced {
+  outcome: Omit<Result, "messages">;
+  patches: [number, EnginePatch][];
+}
+
+/** The engine panicked, and its instance is gone. */
+class Crash extends Error {}
+
+let compiled: WebAssembly.Module | undefined;
+
+function toJson(value: unknown, what: string): string {
+  try {
+    return JSON.stringify(value) ?? "null";
+  } catch (cause) {
+    const problem = (cause as Error).message.split("\n")[0];
+    throw new Error(`${what} cannot be written as JSON (${problem}); pass plain data`, { cause });
+  }
+}
+
+export class EngineBus implements Bus {
+  readonly #home = new Home();
+  readonly #options: string;
+  #engine: Engine | undefined;
+  #hasCrashed = false;
+
+  /** Unchecked, a bad `config.toml` or stage gives warnings in place of an error. */
+  constructor(options: Options, { isChecked }: { isChecked: boolean }) {
+    this.#options = toJson(options, "the options of createBus");
+    this.#call(() => undefined, isChecked);
+  }
+
+  transform<Message>(snapshot: Snapshot<Message>): Result<Message> {
+    if (!Array.isArray(snapshot?.messages)) throw new Error('the snapshot\'s "messages" must be a list');
+    try {
+      return this.#advance(snapshot);
+    } catch (error) {
+      if (error instanceof Crash) return this.#recover(snapshot);
+      throw error;
+    }
+  }
+
+  command(session: string, text: string): string {
+    return this.#call((engine) => engine.command(String(session), String(text ?? "")));
+  }
+
+  recall(session: string, input: unknown): string {
+    const json = toJson(input, "the input of jev_recall");
+    return this.#call((engine) => engine.recall(String(session), json));
+  }
+
+  /** Whether the session's latest request is in memory. */
+  holds(session: string): boolean {
+    return this.#call((engine) => engine.holds(session));
+  }
+
+  #advance<Message>({ messages, ...fields }: Snapshot<Message>): Result<Message> {
+    const request = toJson(fields, "the snapshot");
+    const mirror: Mirror = this.#call((engine) => engine.begin(request, Date.now()));
+    const tapes = (mirror.tapes ??= []);
+    const positions = changedPositions(messages, tapes);
+    const changed = positions.map((at) => toJson(messages[at], `message ${at + 1}`));
+    if (changed.reduce((size, json) => size + json.length, 0) > limits.snapshot) throw new Error(errors.tooLarge);
+    const bytes = Buffer.from(changed.join("\n"));
+    const answer = this.#call((engine) => engine.advance(messages.length, Uint32Array.from(positions), bytes));
+
+    const { outcome, patches } = JSON.parse(answer) as Advanced;
+    update((mirror.patches ??= new Map()), patches);
+    for (const at of positions) tapes[at] = record(messages[at]);
+    tapes.length = messages.length;
+    return { messages: apply(messages, mirror.patches), ...outcome };
+  }
+
+  /** The request goes out with what the ledger can replay in a new engine, or else as it came. */
+  #recover<Message>(snapshot: Snapshot<Message>): Result<Message> {
+    let result: Result<Message>;
+    try {
+      result = this.#advance({ ...snapshot, peek: true });
+    } catch {
+      const stats = { bytes_before: 0, bytes_after: 0, stages: [], saved: {} };
+      result = { messages: snapshot.messages.slice(), notes: [], stats };
+    }
+    const detail = "the engine failed, so this request has no new edits; please report this";
+    result.notes.push({ stage: "jev", action: "failed", detail });
+    if (!this.#hasCrashed) (result.warnings ??= []).push(`jev-wasm: ${detail}`);
+    this.#hasCrashed = true;
+    return result;
+  }
+
+  #call<T>(use: (engine: Engine) => T, isChecked = false): T {
+    try {
+      return use((this.#engine ??= this.#start(isChecked)));
+    } catch (cause) {
+      // The engine throws what the caller got wrong as text.
+      if (typeof cause === "string") throw new Error(cause, { cause });
+      this.#engine = undefined;
+      throw new Crash(`the engine failed (${String(cause)}); please report this`, { cause });
+    }
+  }
+
+  #start(isChecked: boolean): Engine {
+    const bindings = bindEngine();
+    bindings.initSync({ module: (compiled ??= new WebAssembly.Module(packaged("engine.wasm"))) });
+    return new bindings.Engine(new Loader(this.#home), this.#home, this.#options, isChecked);
+  }
+}

@@ -1,0 +1,69 @@
+/** The jev-wasm home: files that only their owner can read. */
+
+import { crypto, fs, os, path } from "./builtin.js";
+
+const EMPTY = Buffer.alloc(0);
+
+function unlessMissing<T>(operation: () => T, otherwise: T): T {
+  try {
+    return operation();
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT" || code === "ENOTDIR") return otherwise;
+    throw error;
+  }
+}
+
+function readFrom(file: string, offset: number): Buffer {
+  // On most turns nothing is new, and this finds that out with one call and no exception.
+  const size = fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (size <= offset) return EMPTY;
+  // The file may be replaced by a longer one in between. Only appended files are read from an offset.
+  if (offset === 0) return fs.readFileSync(file);
+  const descriptor = fs.openSync(file, "r");
+  try {
+    const bytes = Buffer.allocUnsafe(size - offset);
+    return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, offset));
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+export class Home {
+  readonly #root = path.resolve(process.env["JEV_WASM_HOME"] || path.join(os().homedir(), ".jev", "wasm"));
+
+  read(name: string, offset: number): Buffer {
+    return unlessMissing(() => readFrom(this.#file(name), offset), EMPTY);
+  }
+
+  append(name: string, bytes: Uint8Array): void {
+    fs.appendFileSync(this.#prepare(name), bytes, { mode: 0o600 });
+  }
+
+  replace(name: string, bytes: Uint8Array): void {
+    const named = this.#prepare(name);
+    // A config.toml that links into someone's dotfiles stays a link.
+    const file = unlessMissing(() => fs.realpathSync(named), named);
+    const draft = path.join(path.dirname(file), `.tmp${crypto().randomUUID()}`);
+    try {
+      fs.writeFileSync(draft, bytes, { mode: 0o600, flag: "wx", flush: true });
+      fs.renameSync(draft, file);
+    } finally {
+      fs.rmSync(draft, { force: true });
+    }
+  }
+
+  remove(name: string): void {
+    unlessMissing(() => fs.unlinkSync(this.#file(name)), undefined);
+  }
+
+  #file(name: string): string {
+    return `${this.#root}/${name}`;
+  }
+
+  #prepare(name: string): string {
+    const file = this.#file(name);
+    fs.mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    return file;
+  }
+}

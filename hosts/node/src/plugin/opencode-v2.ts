@@ -1,0 +1,84 @@
+/** The OpenCode V2 plugin. */
+
+import { recall } from "../generated/constants.js";
+import { COMMAND, Carrier, attempt } from "./carrier.js";
+
+/** A notice is stored as a user message with this text, which must be kept from the model. */
+const NOTICE = "[jev-wasm showed the user a notice]";
+
+interface Message {
+  role: string;
+  content: { text?: string }[];
+}
+
+interface Request {
+  sessionID: string;
+  model?: { id: string };
+  system: object[];
+  tools?: Record<string, unknown>;
+  messages: Message[];
+}
+
+interface Registry {
+  transform(edit: (entries: { add(entry: object): void }) => void): Promise<unknown>;
+}
+
+/** The part of OpenCode's plugin context that is used. */
+export interface Context {
+  session: {
+    hook(name: string, handler: (request: Request) => unknown): Promise<unknown>;
+    synthetic(message: { sessionID: string; text: string; description: string; resume: boolean }): Promise<unknown>;
+  };
+  command: Registry;
+  tool: Registry;
+}
+
+function dropNotices(request: Request): void {
+  const isNotice = ({ role, content }: Message) => role === "user" && content?.length === 1 && content[0]?.text === NOTICE;
+  request.messages = request.messages.filter((message) => !isNotice(message));
+}
+
+export async function setup({ session, command, tool }: Context): Promise<void> {
+  const carrier = new Carrier();
+  const show = (sessionID: string, description: string) =>
+    session.synthetic({ sessionID, text: NOTICE, description, resume: false });
+
+  const shorten = (compaction: boolean) => async (request: Request) => {
+    const result = await carrier.send(
+      () => {
+        dropNotices(request);
+        const { sessionID, model, tools = {}, messages } = request;
+        return { format: "opencode-v2", session: sessionID, model: model?.id, tools: Object.keys(tools), compaction, messages };
+      },
+      (text) => show(request.sessionID, text),
+    );
+    if (result) request.messages = result.messages;
+    if (result?.system_append) request.system = [...request.system, { type: "text", text: result.system_append }];
+  };
+  await session.hook("context", shorten(false));
+  await session.hook("compaction", shorten(true));
+  for (const name of ["title", "generate"]) await session.hook(name, (request) => attempt(() => dropNotices(request)));
+
+  await command.transform((commands) =>
+    commands.add({
+      ...COMMAND,
+      async execute({ sessionID, prompt }: { sessionID: string; prompt?: { text?: string } }) {
+        const text = await carrier.command(sessionID, prompt?.text ?? "");
+        await attempt(() => show(sessionID, text));
+      },
+    }),
+  );
+
+  await tool.transform((tools) =>
+    tools.add({
+      name: recall.name,
+      description: recall.description,
+      input: recall.schema,
+      // Otherwise it is missing from the model's list of tools.
+      options: { codemode: false },
+      execute: async (input: unknown, { sessionID }: { sessionID: string }) => ({
+        content: await carrier.recall(sessionID, input),
+      }),
+    }),
+  );
+}

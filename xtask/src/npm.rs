@@ -1,0 +1,79 @@
+//! Builds, checks and packs the npm package.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use wasm_bindgen_cli_support::Bindgen;
+use xshell::{Shell, cmd};
+
+use crate::stages::BUILT_IN;
+use crate::tools::{self, WASM_TARGET, WasmRust};
+
+const PACKAGE: &str = "hosts/node";
+const MANIFEST: &str = "hosts/node/Cargo.toml";
+
+/// The directory that holds Node 24, its npm, and Bun.
+pub fn runtimes(sh: &Shell) -> Result<PathBuf> {
+    Ok(tools::conda(sh, "js", &["nodejs=24.13.0", "bun=1.3.11"])?.join("bin"))
+}
+
+/// Returns the tarball.
+pub fn pack(sh: &Shell) -> Result<PathBuf> {
+    build(sh)?;
+    let (sh, dist) = (package_shell(sh)?, crate::target().join("dist"));
+    sh.create_dir(&dist)?;
+    let npm = runtimes(&sh)?.join("npm");
+    Ok(dist.join(cmd!(sh, "{npm} pack --silent --pack-destination {dist}").quiet().read()?))
+}
+
+/// Lints the Rust and the JavaScript. `pack` checks the types, as it compiles them.
+pub fn lint(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --check --manifest-path {MANIFEST} -p jev-js-engine -p jev-js-transpiler").run()?;
+    let clippy = WasmRust::find(sh)?.cargo(sh)?.args(["clippy", "--quiet", "--release", "--locked"]);
+    clippy.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET, "--", "-Dwarnings"]).run()?;
+    let sh = package_shell(sh)?;
+    let oxlint = sh.current_dir().join("node_modules/.bin/oxlint");
+    Ok(cmd!(sh, "{oxlint} --deny-warnings --config .oxlintrc.json").arg(crate::root()).run()?)
+}
+
+/// A shell in the package, with the pinned Node first on its path and the build tools installed.
+fn package_shell(sh: &Shell) -> Result<Shell> {
+    let (bin, sh) = (runtimes(sh)?, sh.clone());
+    let path: OsString = tools::path_with([bin.clone()])?;
+    sh.set_var("PATH", path);
+    sh.change_dir(crate::root().join(PACKAGE));
+    tools::once(&sh, Path::new("node_modules"), &sh.read_file("package-lock.json")?, || {
+        Ok(cmd!(sh, "{bin}/npm ci --silent --no-audit --no-fund --ignore-scripts").run()?)
+    })?;
+    Ok(sh)
+}
+
+/// Fills `dist/` in the package.
+fn build(sh: &Shell) -> Result<()> {
+    let cargo = WasmRust::find(sh)?.cargo(sh)?.args(["build", "--quiet", "--release", "--locked"]);
+    cargo.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET]).quiet().run()?;
+    let (sh, bin) = (package_shell(sh)?, runtimes(sh)?);
+    sh.remove_path("dist")?;
+    for name in ["engine", "transpiler"] {
+        bind(&sh, name)?;
+    }
+    let stages = BUILT_IN.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));
+    Ok(cmd!(sh, "{bin}/node scripts/build.js {stages...}").quiet().run()?)
+}
+
+/// wasm-bindgen's bindings hold one instance for good. Inside a function they give a new one on each
+/// call, which is how a panic is survived, and how the transpiler's memory is given back.
+fn bind(sh: &Shell, name: &str) -> Result<()> {
+    let mut bindgen = Bindgen::new();
+    bindgen.input_path(WasmRust::output(&format!("jev_js_{name}"))).no_modules(true)?.typescript(true);
+    let mut output = bindgen.remove_name_section(true).remove_producers_section(true).generate_output()?;
+    let source = format!("export default function bind() {{\n{}\nreturn wasm_bindgen;\n}}\n", output.js());
+    let types = format!(
+        "{}\nexport default function bind(): typeof wasm_bindgen;\n",
+        output.ts().unwrap_or_default()
+    );
+    sh.write_file(format!("src/generated/{name}.js"), source)?;
+    sh.write_file(format!("src/generated/{name}.d.ts"), types)?;
+    Ok(sh.write_file(format!("dist/{name}.wasm"), output.wasm_mut().emit_wasm())?)
+}
