@@ -81,6 +81,8 @@ pub struct Config {
     pub enabled: bool,
     pub profile: Profile,
     pub deadline_ms: u64,
+    /// A rewrite must repay itself within this share of the requests so far, and within this many.
+    pub payback_share: f64,
     pub payback_requests: u32,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
@@ -93,7 +95,8 @@ impl Default for Config {
             enabled: true,
             profile: Profile::default(),
             deadline_ms: 1000,
-            payback_requests: 12,
+            payback_share: 0.4,
+            payback_requests: 24,
             stages: Settings::new(),
             models: Vec::new(),
         }

@@ -18,7 +18,7 @@ use crate::outcome::{Outcome, StageStats, Stats, tame};
 use crate::outline::{Delta, Outline};
 use crate::patch::{Patch, write_messages};
 use crate::recall;
-use crate::schedule::Cache;
+use crate::schedule::{self, Cache};
 use crate::setup::Setup;
 use crate::snapshot::{Request, check_messages};
 
@@ -198,7 +198,7 @@ impl Conversation {
             }),
             idle_ms: parent.map_or(0, |parent| request.now.saturating_sub(parent.at)),
             near_limit: request.near_limit,
-            horizon: self.setup.config.payback_requests,
+            horizon: schedule::horizon(&self.outline, &self.setup.config),
         }
     }
 
