@@ -56,6 +56,9 @@ impl Cut {
             Reach::Span if self.at.end as usize > part.text.piece_at(self.at.start).end => {
                 Err("a splice covers the join between two strings")
             }
+            Reach::Span if part.text.is_separator(self.at.start) => {
+                Err("a splice covers the blank line after a JSON envelope")
+            }
             Reach::Content if self.note.trim().is_empty() => Err("it would leave the text blank"),
             Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
             _ => Ok(()),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::json::{Json, quote};
-use crate::wrapped::Wrapped;
+use crate::wrapped::{SEPARATOR, Wrapped};
 
 /// A part of the text and what takes its place.
 pub type Splice<'a> = (Range<usize>, &'a str);
@@ -20,6 +20,8 @@ pub struct Text {
     /// The block list that holds the literals, if they are in one.
     blocks: Option<Range<usize>>,
     is_wrapped: bool,
+    /// Where the text that follows the envelope starts.
+    appended_at: Option<usize>,
 }
 
 impl Text {
@@ -60,11 +62,21 @@ impl Text {
             return (Text::read_only([self.decoded]), false);
         };
         let (inner, failed) = (Text::read_only(values), wrapped.reports_failure());
-        (Text { literals: self.literals, blocks: self.blocks, is_wrapped: true, ..inner }, failed)
+        let appended_at =
+            (!wrapped.appended.is_empty()).then(|| inner.decoded.len() - wrapped.appended.len());
+        (
+            Text { literals: self.literals, blocks: self.blocks, is_wrapped: true, appended_at, ..inner },
+            failed,
+        )
     }
 
     pub fn is_writable(&self) -> bool {
         !self.literals.is_empty()
+    }
+
+    /// Whether `offset` lies in the blank line that parts a JSON envelope from the text after it.
+    pub fn is_separator(&self, offset: u32) -> bool {
+        self.appended_at.is_some_and(|start| (start..start + SEPARATOR.len()).contains(&(offset as usize)))
     }
 
     /// The separate string that holds `offset`.

@@ -7,12 +7,14 @@ use std::ops::Range;
 use crate::json::{Fields, Json, quote};
 use crate::text::{Splice, apply};
 
+pub const SEPARATOR: &str = "\n\n";
+
 pub struct Wrapped<'a> {
     whole: &'a str,
     fields: Fields<'a>,
     object: Json<'a>,
     /// Hermes appends warnings and instructions after the closing brace.
-    appended: &'a str,
+    pub appended: &'a str,
 }
 
 impl<'a> Wrapped<'a> {
@@ -21,7 +23,7 @@ impl<'a> Wrapped<'a> {
     pub fn detect(whole: &'a str) -> Option<Self> {
         let first_line = whole.starts_with("{\"").then(|| whole.split('\n').next())??;
         let appended = &whole[first_line.len()..];
-        if !appended.is_empty() && !appended.starts_with("\n\n") {
+        if !appended.is_empty() && !appended.starts_with(SEPARATOR) {
             return None;
         }
         let object = Json::parse(first_line).ok()?;

@@ -76,7 +76,13 @@ impl Source {
     fn read(&self, range: Range<usize>, row: u32) -> Option<Line> {
         let text = &self.text[range.clone()];
         let gap = self.hidden.partition_point(|gap| gap.end < range.start);
-        if is_note(text) || self.hidden.get(gap).is_some_and(|gap| gap.start <= range.end) {
+        // The two newlines between a JSON envelope and the text after it have to stay.
+        let is_separator = text.is_empty()
+            && self
+                .joins
+                .last()
+                .is_some_and(|&join| (1..=2).contains(&range.start.wrapping_sub(join as usize)));
+        if is_separator || is_note(text) || self.hidden.get(gap).is_some_and(|gap| gap.start <= range.end) {
             return None;
         }
         let sign = usize::from(self.lens == Lens::Patched);
