@@ -1,0 +1,40 @@
+//! What the tests share: a scratch home, the real binary, a carrier, and conversations to send.
+
+mod carrier;
+pub mod expand;
+pub mod generate;
+mod scratch;
+pub mod sent;
+mod talk;
+
+use std::path::{Path, PathBuf};
+
+pub use carrier::Carrier;
+pub use jev_engine::format::Format;
+pub use scratch::Scratch;
+pub use talk::{Call, Style, Talk, Turn, listing, numbered};
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn fixture(name: &str) -> String {
+    repository("tests/fixtures").join(name).display().to_string()
+}
+
+/// Options for a chain of the misbehaving stage alone.
+pub fn rogue(settings: serde_json::Value) -> serde_json::Value {
+    serde_json::json!({"stages": [fixture("rogue.wasm")], "settings": {"rogue": settings}})
+}
+
+/// The recorded sessions under `JEV_CORPUS`. None without it.
+pub fn corpus() -> Vec<PathBuf> {
+    let Some(folder) = std::env::var_os("JEV_CORPUS") else { return Vec::new() };
+    let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let sessions: Vec<_> = files
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json" || extension == "jsonl"))
+        .collect();
+    assert!(!sessions.is_empty(), "JEV_CORPUS holds no sessions");
+    sessions
+}

@@ -1,0 +1,101 @@
+use jev_engine::contract::Answer;
+use jev_engine::json::{Fields, Json};
+use serde_json::{Value, json};
+
+use super::{Verdict, canonical_text, cases, check, error_code, value, words};
+use crate::support::{Carrier, Scratch};
+
+/// Errors of the evaluator's client, which a stage never sees.
+const BAD_RESPONSES: [&str; 4] = ["bad_model", "bad_answer_keys", "bad_answer_type", "bad_probability"];
+
+#[test]
+fn dedup_proposes_and_projects_as_the_vectors_say() {
+    let mut cases = cases("dedup");
+    cases.retain(|case| !BAD_RESPONSES.contains(&&*case.string("error")));
+    let expected =
+        |case: &Fields| verdict(&value(case.get("expect")), case.object("expect").get("messages").raw());
+    check("dedup", &cases, expected, |case| {
+        observe(case).unwrap_or_else(|error| Verdict::error(error_code(&error)))
+    });
+}
+
+/// `found` has the fields of a case's `expect`.
+fn verdict(found: &Value, messages: &str) -> Verdict {
+    let list = |key: &str| found[key].as_array().cloned().unwrap_or_default();
+    let id = |proof: &Value| proof["id"].as_str().unwrap().to_owned();
+    let pairs =
+        words(list("candidates").iter().map(|pair| id(&pair["source"]) + ">" + &id(&pair["witness"])));
+    let stats = &found["stats"];
+    let summary = format!(
+        "pairs {}; asked {}; applied {}, inactive {}, invalid {}; markers {}",
+        pairs.replace('|', "¦"),
+        list("selected").len(),
+        stats["applied"],
+        stats["inactive"],
+        stats["invalid"],
+        messages.matches("[Jev prune: ").count()
+    );
+    let lists = ["candidates", "selected", "receipts"].map(list);
+    let rest = json!([found["revision"], stats["body_bytes_removed"], lists]).to_string();
+    Verdict { summary, details: vec![canonical_text(&rest), canonical_text(messages)] }
+}
+
+fn observe(case: &Fields) -> Result<Verdict, String> {
+    let (scratch, snapshot) = (Scratch::new(), case.get("input").raw());
+    let inspected = scratch.pipe(&["inspect", "-"], snapshot);
+    let report: Value = serde_json::from_str(&inspected.stdout).unwrap();
+    if report["ok"] == false {
+        assert_eq!(report["error"], inspected.error());
+        return Err(inspected.error().into());
+    }
+    let carrier =
+        scratch.carrier(json!({"stages": ["dedup"], "settings": {"dedup": {"policy": "receipts"}}}));
+    let (mut messages, mut stats) = project(&carrier, snapshot)?;
+    let mut found = json!({});
+    if case.string("op") == "assess" {
+        found = assess(&carrier, &value(case.get("response")))?;
+        assert_eq!(report["result"]["eligible_pairs"], found["selected"].as_array().unwrap().len());
+        let receipted =
+            format!("{},\"receipts\":{}}}", snapshot.strip_suffix('}').unwrap(), found["receipts"]);
+        (messages, stats) = project(&carrier, &receipted)?;
+    }
+    assert_eq!(report["result"]["remote_called"], false);
+    (found["revision"], found["stats"]) = (report["result"]["revision"].clone(), stats);
+    Ok(verdict(&found, &messages))
+}
+
+fn project(carrier: &Carrier, snapshot: &str) -> Result<(String, Value), String> {
+    let (result, outcome) = carrier.transform(snapshot)?;
+    let note =
+        |action: &str| outcome.notes.0.iter().map(|held| &held.note).find(|note| note.action == action);
+    if let Some(refusal) = note("receipts refused").or(note("failed")).or(note("refused")) {
+        return Err(refusal.detail.clone().unwrap());
+    }
+    let count = |action| note(action).map_or(0, |note| note.count.unwrap());
+    let stats = json!({
+        "applied": count("receipts honoured"),
+        "inactive": count("receipts inactive"),
+        "invalid": count("receipts invalid"),
+        "body_bytes_removed": outcome.stats.bytes_before - outcome.stats.bytes_after,
+    });
+    let messages = Json::parse(&result).unwrap().fields().get("messages").raw();
+    Ok((messages.into(), stats))
+}
+
+/// With no response, the evaluator approves every pair.
+fn assess(carrier: &Carrier, response: &Value) -> Result<Value, String> {
+    carrier.latest(|conversation| {
+        let plan = conversation.plan("").map_err(|error| error.to_string())?.remove(0);
+        let answer = |name: &String| {
+            let approving = f64::from(name.ends_with("coverage"));
+            let probability = response["answers"][name]["noul"].as_f64().or(Some(approving));
+            Answer { name: name.clone(), probability }
+        };
+        let questions = plan.inquiries.iter().flat_map(|inquiry| &inquiry.questions);
+        let answers = questions.map(|question| answer(&question.name)).collect();
+        let approved = conversation.approve_plan("dedup", &plan.plan, answers).unwrap();
+        let mut found: Value = serde_json::from_str(&plan.plan).unwrap();
+        found["receipts"] = serde_json::from_str::<Value>(&approved).unwrap()["receipts"].take();
+        Ok(found)
+    })
+}
