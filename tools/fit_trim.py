@@ -21,15 +21,16 @@ from typing import Any, NamedTuple
 Settings = dict[str, float]
 Session = dict[str, Any]
 
-SCHEDULER = {"payback_share": [0.2, 0.3, 0.4, 0.55, 0.7], "payback_requests": [12, 16, 20, 26, 34]}
+SCHEDULER = {"payback_share": [0.1, 0.15, 0.2, 0.25, 0.3], "payback_requests": [20, 26, 34, 42, 50]}
 STALE = {
     "least_bytes": [300, 500, 800],
-    "read_share": [0.01, 0.04, 0.08, 0.14],
-    "search_share": [0.02, 0.05, 0.1, 0.2],
-    "output_share": [0.02, 0.05, 0.1, 0.2],
-    "read_calls": [4, 10, 18, 30],
+    "read_share": [0.02, 0.04, 0.06, 0.1],
+    "search_share": [0.02, 0.04, 0.06, 0.1],
+    "output_share": [0.02, 0.04, 0.06, 0.1],
+    "read_calls": [0, 4, 10, 18],
     "turn_calls": [15, 30, 45, 60, 90],
-    "write_calls": [10, 20, 40, 70],
+    "mention_calls": [0, 3, 8, 16, 30],
+    "write_calls": [5, 10, 20, 30, 40],
 }
 ARRIVAL = {"arrival_bytes": [3000, 5000, 8000, 12000], "arrival_share": [0.1, 0.2, 0.3, 0.4]}
 

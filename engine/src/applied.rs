@@ -8,6 +8,7 @@ use crate::contract::{Marks, Need, Span, Timing};
 use crate::cut::{CheckedEdit, Cut, Reach, check_span};
 use crate::ledger::Step;
 use crate::outline::Outline;
+use crate::redaction::{Redaction, Redactions};
 
 /// An edit's place among all that its line of requests has added.
 pub type EditId = u32;
@@ -21,6 +22,7 @@ struct Live {
 
 #[derive(Debug, Clone, Default)]
 pub struct Applied {
+    pub redactions: Arc<Redactions>,
     edits: BTreeMap<EditId, Live>,
     /// Each cut that shows, as its edit and its place in it.
     gaps: BTreeMap<Span, (EditId, usize)>,
@@ -32,15 +34,12 @@ pub struct Applied {
     touched: BTreeSet<u32>,
 }
 
-fn whole(anchor: u32) -> std::ops::RangeInclusive<Span> {
-    Span { item: anchor, start: 0, end: 0 }..=Span { item: anchor, start: u32::MAX, end: u32::MAX }
-}
-
 impl Applied {
     /// Repeats a recorded step. An edit that no longer fits is left out, and its text returns.
     pub fn replay(&mut self, step: &Step, outline: &Outline) {
         match step {
             Step::Lift(id) => self.lift(*id),
+            Step::Redact(redaction) => self.redact(redaction.clone(), outline),
             Step::Add(edit) => {
                 let fits = edit.cuts.iter().all(|cut| cut.fit(outline).is_ok())
                     && edit.needs.iter().all(|&need| check_span(outline, need).is_ok());
@@ -50,6 +49,15 @@ impl Applied {
                     self.next_id += 1;
                 }
             }
+        }
+    }
+
+    /// An edit of the same text may have copied it into its note, so that edit goes.
+    pub fn redact(&mut self, redaction: Redaction, outline: &Outline) {
+        self.touched.insert(redaction.anchor());
+        if let Some(hidden) = Arc::make_mut(&mut self.redactions).apply(redaction, outline) {
+            let edits: Vec<EditId> = self.touching(hidden).map(|gap| self.gaps[&gap].0).collect();
+            edits.into_iter().for_each(|id| self.lift(id));
         }
     }
 
@@ -63,11 +71,18 @@ impl Applied {
 
     /// Why the edit cannot join those in force.
     pub fn admit(&self, edit: &CheckedEdit, outline: &Outline) -> Result<(), &'static str> {
+        let named = edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs);
+        if named.into_iter().any(|span| self.redactions.withholding(span.item).is_some()) {
+            return Err("the result is withheld");
+        }
         for cut in &edit.cuts {
             let is_inside_whole =
                 self.cuts_of(cut.at.item).next().is_some_and(|old| old.reach != Reach::Span);
             if is_inside_whole && cut.reach == Reach::Span
-                || self.touching(cut.at).any(|gap| !cut.at.contains(gap))
+                || self
+                    .touching(cut.at)
+                    .chain(self.redactions.overlapping(cut.at))
+                    .any(|gap| !cut.at.contains(gap))
             {
                 return Err("it overlaps part of an earlier edit");
             }
@@ -192,7 +207,7 @@ impl Applied {
     pub fn approved(&self, stage: &str, anchor: u32) -> BTreeSet<EditId> {
         let is_approved =
             |id: &EditId| self.edits[id].edit.stage == stage && self.edits[id].edit.timing == Timing::Now;
-        self.gaps.range(whole(anchor)).map(|(_, place)| place.0).filter(is_approved).collect()
+        self.gaps.range(Span::all_of(anchor)).map(|(_, place)| place.0).filter(is_approved).collect()
     }
 
     fn cut(&self, (id, position): (EditId, usize)) -> &Cut {
@@ -200,11 +215,20 @@ impl Applied {
     }
 
     pub fn cuts_of(&self, anchor: u32) -> impl Iterator<Item = &Cut> {
-        self.gaps.range(whole(anchor)).map(|(_, &place)| self.cut(place))
+        self.gaps.range(Span::all_of(anchor)).map(|(_, &place)| self.cut(place))
     }
 
-    pub fn cuts_by_stage(&self, anchor: u32) -> impl Iterator<Item = (&str, &Cut)> {
-        self.gaps.range(whole(anchor)).map(|(_, &place)| (&*self.edits[&place.0].edit.stage, self.cut(place)))
+    /// What is sent in place of text, in order and each with its stage: cuts, and redactions beside them.
+    pub fn showing(&self, anchor: u32) -> Vec<(&str, &Cut)> {
+        let mut cuts = self.redactions.cuts(anchor);
+        cuts.retain(|(_, cut)| !self.touching(cut.at).any(|gap| gap.overlaps(cut.at)));
+        cuts.extend(
+            self.gaps
+                .range(Span::all_of(anchor))
+                .map(|(_, &place)| (&*self.edits[&place.0].edit.stage, self.cut(place))),
+        );
+        cuts.sort_by_key(|(_, cut)| cut.at);
+        cuts
     }
 
     fn hidden(&self, anchor: u32) -> Vec<Span> {
@@ -213,8 +237,9 @@ impl Applied {
 
     /// The gaps that overlap `span`, and insertions within it.
     fn touching(&self, span: Span) -> impl Iterator<Item = Span> {
-        let candidates =
-            self.gaps.range(*whole(span.item).start()..=Span { start: span.end, end: span.end, ..span });
+        let candidates = self
+            .gaps
+            .range(*Span::all_of(span.item).start()..=Span { start: span.end, end: span.end, ..span });
         candidates
             .rev()
             .map(|(&gap, _)| gap)
@@ -223,7 +248,7 @@ impl Applied {
     }
 
     fn needs_in(&self, anchor: u32) -> impl Iterator<Item = &(Span, EditId)> {
-        let (first, last) = whole(anchor).into_inner();
+        let (first, last) = Span::all_of(anchor).into_inner();
         self.needs.range((first, 0)..=(last, EditId::MAX))
     }
 
@@ -250,8 +275,17 @@ impl Applied {
     }
 
     /// Bytes by stage.
-    pub fn saved(&self) -> &BTreeMap<String, i64> {
-        &self.saved
+    pub fn saved(&self) -> BTreeMap<String, i64> {
+        let mut saved = self.saved.clone();
+        for anchor in self.redactions.anchors().collect::<BTreeSet<u32>>() {
+            for (stage, cut) in
+                self.showing(anchor).into_iter().filter(|(_, cut)| !self.gaps.contains_key(&cut.at))
+            {
+                *saved.entry(stage.into()).or_default() += cut.saving();
+            }
+        }
+        saved.retain(|_, bytes| *bytes != 0);
+        saved
     }
 
     pub fn system_append(&self) -> Option<String> {

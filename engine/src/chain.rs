@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::applied::Applied;
-use crate::contract::{Proposal, Session, Turn};
+use crate::contract::{Manifest, Proposal, Session, Turn};
 use crate::cut::CheckedEdit;
 use crate::host::{Call, Failure, Instance};
-use crate::outline::{Outline, Transcript};
+use crate::outline::Outline;
 use crate::setup::{Link, Stage};
 use crate::snapshot::Request;
+use crate::transcript::Transcript;
 
 const DEADLINE_MS_PER_NEW_MB: u64 = 100;
 /// Failures in a row before a stage sits out. One missed deadline is enough: the user felt that.
@@ -22,6 +23,8 @@ pub struct Scene<'a> {
     pub request: &'a Request,
     /// The first arriving item.
     pub frontier: u32,
+    /// The first item that is in no recorded request.
+    pub recorded: u32,
     pub bound: bool,
     pub deadline_ms: u64,
 }
@@ -130,7 +133,7 @@ impl Runner {
     ) -> Result<Proposal, Failure> {
         let outline = scene.outline;
         let new_bytes = outline.bytes_before(outline.len()) - outline.bytes_before(self.told);
-        let call = self.call(outline, scene.deadline_ms, new_bytes);
+        let call = self.call(outline, applied, scene.deadline_ms, new_bytes);
         let mut marked = std::mem::take(&mut self.stale_marks);
         if self.approvals.is_none() {
             marked.extend(applied.marked());
@@ -159,9 +162,11 @@ impl Runner {
         instance.advance(call, turn)
     }
 
-    fn call(&self, outline: &Arc<Outline>, deadline_ms: u64, bytes: u64) -> Call {
+    fn call(&self, outline: &Arc<Outline>, applied: &Applied, deadline_ms: u64, bytes: u64) -> Call {
+        let Manifest { reads, redacts, .. } = self.stage.manifest;
+        let redactions = if redacts { Arc::default() } else { applied.redactions.clone() };
         Call {
-            transcript: Transcript { outline: outline.clone(), reads: self.stage.manifest.reads },
+            transcript: Transcript { outline: outline.clone(), redactions, reads },
             deadline_ms: deadline_ms.saturating_add(bytes * DEADLINE_MS_PER_NEW_MB / 1_000_000),
         }
     }
@@ -170,10 +175,11 @@ impl Runner {
     pub fn consult<T>(
         &mut self,
         outline: &Arc<Outline>,
+        applied: &Applied,
         deadline_ms: u64,
         ask: impl FnOnce(&mut dyn Instance, Call) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let call = self.call(outline, deadline_ms, outline.raw_bytes() as u64);
+        let call = self.call(outline, applied, deadline_ms, outline.raw_bytes() as u64);
         let Some(instance) = &mut self.instance else {
             return Err(self.last_failure.clone().unwrap_or(Failure::Declined("it has not run yet".into())));
         };

@@ -7,7 +7,6 @@ use crate::outline::Outline;
 const OUTSIDE_CLAIMS: &str = "it lies outside the stage's claims";
 
 pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<CheckedEdit, &'static str> {
-    let claims = |claim| manifest.claims.contains(&claim);
     let whole = |item: u32| Span {
         item,
         start: 0,
@@ -21,27 +20,15 @@ pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<Check
             Change::RemoveMessage(message) => {
                 (whole(sole_item(outline, message)?), String::new(), Reach::Message)
             }
-            Change::AppendSystem(_) if !claims(Claim::SystemAppend) => return Err(OUTSIDE_CLAIMS),
+            Change::AppendSystem(_) if !manifest.claims.contains(&Claim::SystemAppend) => {
+                return Err(OUTSIDE_CLAIMS);
+            }
             Change::AppendSystem(text) => {
                 system += &text;
                 continue;
             }
         };
-        if at.item >= outline.len() {
-            return Err("it names an item that does not exist");
-        }
-        let is_claimed = match outline.body(at.item) {
-            _ if reach == Reach::Message => claims(Claim::MessageRemove),
-            Body::Prose => claims(Claim::AssistantProse),
-            Body::Result(_) => {
-                let is_read = outline.call_of(at.item).is_some_and(|call| call.kind == ToolKind::Read);
-                claims(Claim::ToolResultAny) || is_read && claims(Claim::ToolResultRead)
-            }
-            _ => false,
-        };
-        if !is_claimed {
-            return Err(OUTSIDE_CLAIMS);
-        }
+        check_item(at.item, reach, manifest, outline)?;
         if !outline.is_editable(at.item) {
             return Err("the item is not editable");
         }
@@ -62,6 +49,31 @@ pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<Check
     }
     let needs = edit.needs.into_iter().map(|need| anchored(outline, need)).collect::<Result<_, _>>()?;
     Ok(CheckedEdit { stage: manifest.name.clone(), timing: edit.timing, cuts, needs, system })
+}
+
+pub fn check_item(
+    item: u32,
+    reach: Reach,
+    manifest: &Manifest,
+    outline: &Outline,
+) -> Result<(), &'static str> {
+    let claims = |claim| manifest.claims.contains(&claim);
+    if item >= outline.len() {
+        return Err("it names an item that does not exist");
+    }
+    let is_claimed = match outline.body(item) {
+        _ if reach == Reach::Message => claims(Claim::MessageRemove),
+        Body::Prose => claims(Claim::AssistantProse),
+        Body::Result(_) => {
+            let is_read = outline.call_of(item).is_some_and(|call| call.kind == ToolKind::Read);
+            claims(Claim::ToolResultAny) || is_read && claims(Claim::ToolResultRead)
+        }
+        _ => false,
+    };
+    if !is_claimed {
+        return Err(OUTSIDE_CLAIMS);
+    }
+    Ok(())
 }
 
 fn sole_item(outline: &Outline, message: u32) -> Result<u32, &'static str> {

@@ -97,7 +97,7 @@ impl<Mirror: Default> Bus<Mirror> {
 
     /// Answers the model's `jev_recall` call from this conversation's history, and no other's.
     pub fn recall(&self, conversation: Option<&Conversation>, arguments: &str) -> String {
-        match Query::parse(arguments).map(|query| query.in_outline(conversation?.outline())) {
+        match Query::parse(arguments).map(|query| query.in_history(conversation?)) {
             Ok(Some(text)) => text,
             Ok(None) => {
                 "[jev: this conversation holds no result with that ref; run the original tool again]".into()

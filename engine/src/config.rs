@@ -95,8 +95,8 @@ impl Default for Config {
             enabled: true,
             profile: Profile::default(),
             deadline_ms: 1000,
-            payback_share: 0.4,
-            payback_requests: 24,
+            payback_share: 0.2,
+            payback_requests: 34,
             stages: Settings::new(),
             models: Vec::new(),
         }

@@ -45,6 +45,11 @@ pub struct Span {
 }
 
 impl Span {
+    /// The bounds of every span of this item, in their order.
+    pub fn all_of(item: u32) -> std::ops::RangeInclusive<Span> {
+        Span { item, start: 0, end: 0 }..=Span { item, start: u32::MAX, end: u32::MAX }
+    }
+
     pub fn size(self) -> u32 {
         self.end - self.start
     }

@@ -1,6 +1,5 @@
 //! Decides, for one request, which proposed edits go out now, which wait and which are refused.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::applied::Applied;
@@ -21,9 +20,17 @@ pub struct Decision<'a> {
     pub applied: &'a mut Applied,
     pub notes: &'a mut Notes,
     pub steps: Vec<Step>,
+    /// The redacting stages that passed the request.
+    pub checked: Vec<String>,
+    /// The first anchor whose redactions changed.
+    pub redacted_from: u32,
 }
 
-impl Decision<'_> {
+impl<'a> Decision<'a> {
+    pub fn new(scene: &'a Scene, applied: &'a mut Applied, notes: &'a mut Notes) -> Self {
+        Decision { scene, applied, notes, steps: Vec::new(), checked: Vec::new(), redacted_from: u32::MAX }
+    }
+
     pub fn take(&mut self, runner: &mut Runner, proposal: Proposal) {
         let (outline, stage) = (self.scene.outline, runner.stage.clone());
         let anchors = |items: Vec<u32>| items.into_iter().filter_map(|item| outline.anchor_of(item));
@@ -33,11 +40,10 @@ impl Decision<'_> {
         runner.restores.extend(anchors(proposal.restore));
         self.notes.relay(stage.name(), proposal.notes);
 
-        let mut refused: BTreeMap<&str, u32> = BTreeMap::new();
         let mut at_once = Vec::new();
         for edit in proposal.edits {
             match claims::check(edit, &stage.manifest, outline) {
-                Err(reason) => *refused.entry(reason).or_default() += 1,
+                Err(reason) => self.notes.count(stage.name(), "refused", Some(reason)),
                 Ok(edit) if edit.timing == Timing::OnArrival => {
                     at_once.extend(self.is_arriving(&edit).then(|| Arc::new(edit)))
                 }
@@ -57,15 +63,8 @@ impl Decision<'_> {
         let approved = take_waiting(runner, is_due);
         for edit in approved.into_iter().chain(at_once) {
             if let Err(reason) = self.add(edit) {
-                *refused.entry(reason).or_default() += 1;
+                self.notes.count(stage.name(), "refused", Some(reason));
             }
-        }
-        for (reason, count) in refused {
-            self.notes.add(
-                stage.name(),
-                "refused",
-                Note { count: Some(count), detail: Some(reason.into()), ..Note::default() },
-            );
         }
         let held = runner.restores.len()
             + waiting(runner).filter(|waiting| waiting.edit.timing == Timing::Now).count();

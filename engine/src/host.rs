@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
-use crate::outline::Transcript;
+use crate::transcript::Transcript;
 
 pub const COMPONENT_LIMIT: usize = 128 << 20;
 /// Both summed over one instance.

@@ -14,6 +14,7 @@ use crate::contract::Body;
 use crate::cut::CheckedEdit;
 use crate::host::Store;
 use crate::outline::Outline;
+use crate::redaction::Redaction;
 
 const VERSION: u32 = 1;
 
@@ -25,6 +26,7 @@ pub type RecordId = u64;
 pub enum Step {
     Add(Arc<CheckedEdit>),
     Lift(EditId),
+    Redact(Redaction),
 }
 
 /// One request.
@@ -37,8 +39,18 @@ pub struct Record {
     parent: Option<String>,
     /// Unix milliseconds.
     pub at: u64,
+    #[serde(flatten)]
+    verdict: Verdict,
+}
+
+/// What was decided for one request.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Verdict {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
+    /// The redacting stages that passed it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checked: Vec<String>,
 }
 
 impl Record {
@@ -111,11 +123,21 @@ impl Ledger {
         self.record(id).session == self.session
     }
 
+    /// This request and those before it, newest first.
+    fn line(&self, id: Option<RecordId>) -> impl Iterator<Item = &Record> {
+        std::iter::successors(id.map(|id| self.record(id)), |record| self.records.get(&record.parent()?))
+    }
+
     /// Every step that led to this request, oldest first.
     pub fn steps(&self, id: Option<RecordId>) -> impl Iterator<Item = &Step> {
-        let line =
-            std::iter::successors(id.map(|id| self.record(id)), |record| self.records.get(&record.parent()?));
-        line.collect::<Vec<_>>().into_iter().rev().flat_map(|record| &record.steps)
+        self.line(id).collect::<Vec<_>>().into_iter().rev().flat_map(|record| &record.verdict.steps)
+    }
+
+    /// How many anchors a redacting stage had passed by this request.
+    pub fn checked_by(&self, stage: &str, id: Option<RecordId>) -> u32 {
+        self.line(id)
+            .find(|record| record.verdict.checked.iter().any(|name| name == stage))
+            .map_or(0, |record| record.anchors)
     }
 
     /// Records the first `anchors` anchors of the outline as a request.
@@ -125,7 +147,7 @@ impl Ledger {
         (outline, anchors): (&Outline, u32),
         parent: Option<RecordId>,
         at: u64,
-        steps: Vec<Step>,
+        verdict: Verdict,
     ) -> Result<RecordId, Error> {
         let record = Record {
             v: VERSION,
@@ -134,7 +156,7 @@ impl Ledger {
             hash: format!("{:032x}", outline.prefix_hash(anchors)),
             parent: parent.map(|parent| format!("{parent:016x}")),
             at,
-            steps,
+            verdict,
         };
         let json = serde_json::to_string(&record).expect("a record always serialises");
         let id = xxh3_64(json.as_bytes());

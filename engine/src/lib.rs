@@ -26,6 +26,8 @@ pub mod outcome;
 pub mod outline;
 pub mod patch;
 pub mod recall;
+mod redact;
+mod redaction;
 pub mod review;
 mod schedule;
 pub mod setup;
@@ -33,6 +35,7 @@ mod shell;
 pub mod snapshot;
 mod text;
 mod tools;
+pub mod transcript;
 mod wrapped;
 
 pub use error::Error;

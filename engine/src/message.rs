@@ -145,7 +145,10 @@ impl<'a> Builder<'a> {
 
     /// `content` is a string or a list of blocks. `is_whole` is false if media comes with it.
     pub fn result(&mut self, id: Json, content: Json<'a>, status: Status, mut is_whole: bool) {
-        let mut strings = Vec::from_iter(content.is_string().then_some(content));
+        // A structured result is not edited, but a redacting stage has to see its strings.
+        is_whole &= !content.is_object();
+        let mut strings: Vec<Json> =
+            if content.is_array() { Vec::new() } else { content.strings().collect() };
         for block in content.elements().into_iter().map(Json::fields) {
             match (&*block.string("type"), block.get("text")) {
                 ("text" | "input_text" | "output_text", text) if text.is_string() => strings.push(text),
@@ -158,7 +161,7 @@ impl<'a> Builder<'a> {
         let (text, failed) = Text::of(self.raw, content, &strings).unwrapped();
         let body =
             Body::Result(ToolResult { call: None, status: if failed { Status::Error } else { status } });
-        let editable = is_whole && text.is_writable();
+        let editable = is_whole && text.is_writable() && !text.is_lossy;
         self.results.push(part(body, id, text, editable));
     }
 
@@ -172,7 +175,7 @@ impl<'a> Builder<'a> {
         let text = Text::of(self.raw, self.blocks, &self.strings);
         // Prose beside a call or reasoning is part of a turn that providers want back as it was.
         let stands_alone = !self.has_opaque && self.calls.is_empty() && self.results.is_empty();
-        let editable = body == Body::Prose && stands_alone && text.is_writable();
+        let editable = body == Body::Prose && stands_alone && text.is_writable() && !text.is_lossy;
         let is_said = body != Body::Opaque && !text.decoded.is_empty();
         let opaque = (self.has_opaque || body == Body::Opaque && self.results.is_empty())
             .then(|| part(Body::Opaque, Json::default(), Text::default(), false));

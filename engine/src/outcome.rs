@@ -76,14 +76,26 @@ impl Notes {
         }
     }
 
-    pub fn count_applied(&mut self, stage: &str, bytes: i64) {
-        let is_tally = |held: &StageNote| held.stage == stage && held.note.action == "applied";
-        let at = self.0.iter().position(is_tally).unwrap_or_else(|| {
-            self.add(stage, "applied", Note::default());
+    /// Adds one to the note that says this, and returns it.
+    fn tally(&mut self, stage: &str, action: &str, detail: Option<&str>) -> &mut Note {
+        let says_it = |held: &StageNote| {
+            held.stage == stage && held.note.action == action && held.note.detail.as_deref() == detail
+        };
+        let at = self.0.iter().position(says_it).unwrap_or_else(|| {
+            self.add(stage, action, Note { detail: detail.map(Into::into), ..Note::default() });
             self.0.len() - 1
         });
         let note = &mut self.0[at].note;
         note.count = Some(note.count.unwrap_or(0).saturating_add(1));
+        note
+    }
+
+    pub fn count(&mut self, stage: &str, action: &str, detail: Option<&str>) {
+        self.tally(stage, action, detail);
+    }
+
+    pub fn count_applied(&mut self, stage: &str, bytes: i64) {
+        let note = self.tally(stage, "applied", None);
         note.bytes = Some(note.bytes.unwrap_or(0).saturating_add(bytes.max(0) as u32));
     }
 }

@@ -5,12 +5,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::canonical::canonical;
-use crate::contract::{Body, Item, Readable, ToolCall, ToolResult};
+use crate::contract::{Body, Item, ToolCall, ToolResult};
 use crate::format::Format;
 use crate::json::Json;
 use crate::message::{Message, Part};
@@ -161,8 +159,8 @@ impl Outline {
         self.messages.get(message).map(|message| &*message.raw)
     }
 
-    pub fn pinned(&self) -> &[u32] {
-        &self.pinned
+    pub fn is_changed_by(&self, delta: &Delta, pinned: &[u32]) -> bool {
+        !delta.changed.is_empty() || delta.len != self.messages.len() || pinned != self.pinned
     }
 
     pub fn raw_bytes(&self) -> usize {
@@ -330,24 +328,4 @@ impl Index {
 /// Keys are short because the model types them to recall an item. A collision counts as a repeat.
 fn key_bits(hash: u128) -> u64 {
     hash as u64 >> 24
-}
-
-/// The `transcript` interface: the outline as one stage may read it.
-#[derive(Debug, Clone, Default)]
-pub struct Transcript {
-    pub(crate) outline: Arc<Outline>,
-    pub(crate) reads: Readable,
-}
-
-impl Transcript {
-    pub fn text(&self, item: u32) -> Option<&str> {
-        (item < self.outline.len() && self.reads.allows(self.outline.body(item)))
-            .then(|| self.outline.text(item))
-    }
-
-    pub fn native(&self, message: u32) -> Option<String> {
-        let Message { raw, parts, .. } = self.outline.messages.get(message as usize)?;
-        let is_readable = |part: &Part| part.body == Body::Opaque || self.reads.allows(&part.body);
-        (self.reads.native && parts.iter().all(is_readable)).then(|| canonical(Json::trusted(raw)).ok())?
-    }
 }

@@ -31,8 +31,11 @@ impl Patch {
         let mut values = Vec::new();
         for item in outline.items_of(message) {
             let part = outline.part(item);
-            let Some(anchor) = outline.anchor_of(item).filter(|_| part.editable) else { continue };
-            let cuts: Vec<_> = applied.cuts_of(anchor).collect();
+            let Some(anchor) = outline.anchor_of(item) else { continue };
+            // What is no longer editable, because media or reasoning joined it, is still redacted.
+            let cuts = if part.editable { applied.showing(anchor) } else { applied.redactions.cuts(anchor) };
+            let cuts: Vec<_> =
+                cuts.into_iter().map(|(_, cut)| cut).filter(|_| part.text.is_writable()).collect();
             match cuts.first().map(|cut| cut.reach) {
                 None => {}
                 Some(Reach::Message) => return Some(Patch::Remove),

@@ -4,10 +4,10 @@ use regex_lite::{Regex, RegexBuilder};
 
 use crate::Error;
 use crate::contract::Body;
+use crate::conversation::Conversation;
 use crate::cut::CheckedEdit;
 use crate::host::Store;
 use crate::json::Json;
-use crate::outline::Outline;
 
 pub const DESCRIPTION: &str = "Returns the original text of a tool result that a `[jev: … cut …]` note shortened, \
     as it was at the time. Give `lines` or `pattern` to get only a part.";
@@ -62,12 +62,15 @@ impl Query {
     }
 
     /// From the conversation's own history.
-    pub fn in_outline(&self, outline: &Outline) -> Option<String> {
+    pub fn in_history(&self, conversation: &Conversation) -> Option<String> {
+        let outline = conversation.outline();
         let is_it = |&item: &u32| {
             matches!(outline.body(item), Body::Result(_))
                 && content_key(&outline.key(item)) == content_key(&self.key)
         };
-        (0..outline.len()).find(is_it).map(|item| self.select(outline.text(item)))
+        (0..outline.len())
+            .find(is_it)
+            .map(|item| self.select(&conversation.applied.redactions.text(outline, item)))
     }
 
     /// From the saved copies.
@@ -116,12 +119,20 @@ fn copy_name(key: &str) -> String {
 }
 
 /// Saves each result whose note names its key, with credentials masked.
-pub(crate) fn save_copies(store: &dyn Store, outline: &Outline, edit: &CheckedEdit) -> Result<(), Error> {
+pub(crate) fn save_copies(
+    store: &dyn Store,
+    conversation: &Conversation,
+    edit: &CheckedEdit,
+) -> Result<(), Error> {
+    let outline = conversation.outline();
     for cuts in edit.cuts.chunk_by(|a, b| a.at.item == b.at.item) {
         let item = outline.item_at(cuts[0].at.item);
         let key = outline.key(item);
         if cuts.iter().any(|cut| cut.note.contains(&key)) {
-            store.replace(&copy_name(&key), jev_secrets::mask(outline.text(item)).as_bytes())?;
+            store.replace(
+                &copy_name(&key),
+                jev_secrets::mask(&conversation.applied.redactions.text(outline, item)).as_bytes(),
+            )?;
         }
     }
     Ok(())

@@ -49,9 +49,10 @@ impl Conversation {
         let (outline, mut plans) = (&self.outline, Vec::new());
         for runner in &mut self.runners {
             let stage = runner.stage.clone();
-            let preview = runner.consult(outline, self.setup.config.deadline_ms, |instance, call| {
-                instance.plan(call, goal, false)
-            });
+            let preview =
+                runner.consult(outline, &self.applied, self.setup.config.deadline_ms, |instance, call| {
+                    instance.plan(call, goal, false)
+                });
             let Some(preview) = preview.map_err(|failure| failed(stage.name(), &failure))? else { continue };
             let checked = preview
                 .edits
@@ -61,8 +62,10 @@ impl Conversation {
             let named = edits.iter().flat_map(|edit| edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs));
             let describe = |edit: &CheckedEdit| {
                 let item = outline.item_at(edit.first_anchor());
-                let preview =
-                    jev_secrets::mask(outline.text(item)).chars().take(PREVIEW_CHARACTERS).collect();
+                let preview = jev_secrets::mask(&self.applied.redactions.text(outline, item))
+                    .chars()
+                    .take(PREVIEW_CHARACTERS)
+                    .collect();
                 PlannedEdit { message: outline.message_of(item), bytes: self.applied.gain(edit), preview }
             };
             let mut notes = Notes::default();
@@ -124,7 +127,7 @@ impl Conversation {
             Error::Review(format!("the plan needs the stage {stage}, which is not in the chain"))
         })?;
         runner
-            .consult(&self.outline, self.setup.config.deadline_ms, |instance, call| {
+            .consult(&self.outline, &self.applied, self.setup.config.deadline_ms, |instance, call| {
                 instance.approve(call, plan, answers)
             })
             .map_err(|failure| failed(stage, &failure))

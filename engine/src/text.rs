@@ -20,6 +20,8 @@ pub struct Text {
     /// The block list that holds the literals, if they are in one.
     blocks: Option<Range<usize>>,
     is_wrapped: bool,
+    /// Writing it back would replace a lone surrogate, which only a redaction may do.
+    pub is_lossy: bool,
     /// Where the text that follows the envelope starts.
     appended_at: Option<usize>,
 }
@@ -40,16 +42,19 @@ impl Text {
     }
 
     /// The text of `strings`, which lie in `message`, within the list `blocks` if that is an array.
-    pub fn of(message: &str, blocks: Json, strings: &[Json]) -> Text {
-        // Writing a string back would replace its lone surrogate, so such text is only read.
-        let Some(exact) = strings.iter().map(|string| string.exact_string()).collect::<Option<Vec<_>>>()
-        else {
-            return Text::read_only(strings.iter().filter_map(|string| string.string()));
+    pub fn of<'a>(message: &str, blocks: Json, strings: &[Json<'a>]) -> Text {
+        let mut is_lossy = false;
+        let decode = |string: &Json<'a>| {
+            let exact = string.exact_string();
+            is_lossy |= exact.is_none();
+            exact.or_else(|| string.string())
         };
+        let decoded = Text::read_only(strings.iter().filter_map(decode));
         Text {
+            is_lossy,
             literals: strings.iter().map(|string| string.range_in(message)).collect(),
             blocks: blocks.is_array().then(|| blocks.range_in(message)),
-            ..Text::read_only(exact)
+            ..decoded
         }
     }
 
@@ -59,13 +64,20 @@ impl Text {
             return (self, false);
         };
         let Some(values) = wrapped.values() else {
-            return (Text::read_only([self.decoded]), false);
+            return (Text { is_lossy: true, ..self }, false);
         };
         let (inner, failed) = (Text::read_only(values), wrapped.reports_failure());
         let appended_at =
             (!wrapped.appended.is_empty()).then(|| inner.decoded.len() - wrapped.appended.len());
         (
-            Text { literals: self.literals, blocks: self.blocks, is_wrapped: true, appended_at, ..inner },
+            Text {
+                literals: self.literals,
+                blocks: self.blocks,
+                is_wrapped: true,
+                is_lossy: self.is_lossy,
+                appended_at,
+                ..inner
+            },
             failed,
         )
     }
@@ -107,21 +119,22 @@ impl Text {
             return by_piece.map(rewrite).collect();
         }
         let literal = self.literals[0].clone();
-        let envelope = Json::trusted(&message[literal.clone()]).exact_string().unwrap_or_default();
+        let envelope = Json::trusted(&message[literal.clone()]).string().unwrap_or_default();
         let rewritten = Wrapped::detect(&envelope).map(|wrapped| wrapped.splice(by_piece));
         rewritten.map(|text| (literal, quote(&text))).into_iter().collect()
     }
 
     /// Puts `note` in the place of the whole content.
     pub fn replace(&self, message: &str, note: &str) -> Vec<Replacement> {
-        let Some(blocks) = self.blocks.clone().filter(|_| self.literals.len() > 1) else {
-            return vec![(self.literals[0].clone(), quote(note))];
-        };
-        let elements = Json::trusted(&message[blocks.clone()]).elements();
-        // A block with a cache marker or an unknown field has to stay, and may not be blank.
-        if elements.iter().any(|block| block.fields().0.len() > 2) {
+        let blocks = self.blocks.clone().filter(|_| self.literals.len() > 1);
+        let elements =
+            blocks.clone().map(|blocks| Json::trusted(&message[blocks]).elements()).unwrap_or_default();
+        // A block with media, a cache marker or an unknown field has to stay, and none may be blank.
+        let is_plain =
+            elements.len() == self.literals.len() && elements.iter().all(|block| block.fields().0.len() == 2);
+        let Some(blocks) = blocks.filter(|_| is_plain) else {
             return self.literals.iter().map(|literal| (literal.clone(), quote(note))).collect();
-        }
+        };
         let (first, literal) = (elements[0].range_in(message), &self.literals[0]);
         let (before, after) = (&message[first.start..literal.start], &message[literal.end..first.end]);
         vec![(blocks, format!("[{before}{}{after}]", quote(note)))]

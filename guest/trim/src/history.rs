@@ -47,11 +47,12 @@ struct Entry {
     is_stubbed: bool,
 }
 
-/// The numbers of the last calls that read and wrote a file.
+/// The numbers of the last calls that read and wrote a file, and of the call after its last mention.
 #[derive(Default, Clone, Copy)]
 struct Use {
     read: Option<usize>,
     written: Option<usize>,
+    mentioned: Option<usize>,
 }
 
 #[derive(Default)]
@@ -106,9 +107,21 @@ impl History {
                 }
             } else if let Some(output) = conversation.output(index) {
                 self.learn(conversation, output);
-            } else if conversation.item(index).body == Body::User {
-                self.turn_start = conversation.calls_before(index);
+            } else if matches!(conversation.item(index).body, Body::User | Body::Prose) {
+                self.listen(conversation, index);
             }
+        }
+    }
+
+    fn listen(&mut self, conversation: &Conversation, index: Index) {
+        let number = conversation.calls_before(index);
+        if conversation.item(index).body == Body::User {
+            self.turn_start = number;
+        }
+        let text = conversation.text(index).to_ascii_lowercase();
+        let words = text.split(|character: char| !character.is_alphanumeric() && !"_.-".contains(character));
+        for name in words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')) {
+            self.file_ids.get(name).inspect(|&&file| self.uses[file].mentioned = Some(number));
         }
     }
 
@@ -164,20 +177,21 @@ impl History {
     ) -> impl DoubleEndedIterator<Item = (Index, Option<f32>)> {
         let (recent, calls) = (recent_from(conversation), conversation.calls_before(conversation.len()));
         let is_within =
-            move |number: Option<usize>, window: usize| number.is_some_and(|number| calls - number <= window);
+            move |number: Option<usize>, window: usize| number.is_some_and(|number| calls - number < window);
         let is_worked_on = move |&file: &usize| {
-            let Use { read, written } = self.uses[file];
+            let Use { read, written, mentioned } = self.uses[file];
             is_within(read, if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls })
                 || is_within(written, limits.write_calls)
+                || is_within(mentioned, limits.mention_calls)
         };
         let share = move |entry: &Entry| match entry.nature {
             _ if conversation.item(entry.index).size < limits.least_bytes => None,
             Nature::Read if entry.is_superseded => Some(0.0),
             // The harness will not send the file again, so this copy is the only one.
             Nature::Read if entry.is_stubbed => None,
+            Nature::Search => Some(limits.search_share),
             _ if entry.files.iter().any(is_worked_on) => None,
             Nature::Read => Some(limits.read_share),
-            Nature::Search => Some(limits.search_share),
             Nature::Observation => Some(limits.output_share),
         };
         self.entries[..self.entries.partition_point(|entry| entry.index < recent)]

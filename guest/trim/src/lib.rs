@@ -12,7 +12,7 @@ use jev_stage::lines::holds_note;
 use jev_stage::{
     Change, Conversation, Edit, Index, Manifest, Note, Proposal, Result, Span, Stage, Timing, export_stage,
 };
-use jev_stage::{Need, ToolKind};
+use jev_stage::{Need, Readable, ToolKind};
 use serde::Deserialize;
 
 use history::{History, Nature};
@@ -44,7 +44,9 @@ pub struct Terms {
 
 impl Stage for Trim {
     fn manifest() -> Manifest {
-        Manifest { priority: 150, ..Manifest::for_results("trim", env!("CARGO_PKG_VERSION")) }
+        // Words that name a file show that it is still being worked on.
+        let reads = Readable::RESULTS | Readable::USER | Readable::PROSE;
+        Manifest { priority: 150, reads, ..Manifest::for_results("trim", env!("CARGO_PKG_VERSION")) }
     }
 
     fn advance(&mut self, conversation: &Conversation, proposal: &mut Proposal) -> Result {

@@ -21,6 +21,7 @@ pub struct Settings {
     output_share: Option<f32>,
     read_calls: Option<usize>,
     turn_calls: Option<usize>,
+    mention_calls: Option<usize>,
     write_calls: Option<usize>,
     arrival_bytes: Option<u32>,
     bound_arrival_bytes: Option<u32>,
@@ -39,6 +40,8 @@ pub struct Limits {
     pub write_calls: usize,
     /// A file read since the user last spoke is likely to be edited before the turn ends.
     pub turn_calls: usize,
+    /// And after the user or the model last named it.
+    pub mention_calls: usize,
     /// Command output of this size is cut on arrival. A bound model gets no second chance.
     pub arrival_bytes: u32,
     pub bound_arrival_bytes: u32,
@@ -53,6 +56,7 @@ const BALANCED: Limits = Limits {
     read_calls: 12,
     write_calls: 24,
     turn_calls: 60,
+    mention_calls: 10,
     arrival_bytes: u32::MAX,
     bound_arrival_bytes: u32::MAX,
     arrival_share: 0.3,
@@ -66,6 +70,7 @@ const LEAN: Limits = Limits {
     read_calls: 8,
     write_calls: 16,
     turn_calls: 30,
+    mention_calls: 5,
     arrival_bytes: 8000,
     bound_arrival_bytes: 4000,
     arrival_share: 0.3,
@@ -84,6 +89,7 @@ impl Settings {
             output_share: self.output_share.unwrap_or(level.output_share),
             read_calls: self.read_calls.unwrap_or(level.read_calls),
             turn_calls: self.turn_calls.unwrap_or(level.turn_calls),
+            mention_calls: self.mention_calls.unwrap_or(level.mention_calls),
             write_calls: self.write_calls.unwrap_or(level.write_calls),
             arrival_bytes: self.arrival_bytes.unwrap_or(level.arrival_bytes),
             bound_arrival_bytes: self.bound_arrival_bytes.unwrap_or(level.bound_arrival_bytes),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
 use jev_engine::host::{self, Call, Failure, HANDLE_LIMIT, LOG_LIMIT, OUTPUT_LIMIT};
-use jev_engine::outline::Transcript;
+use jev_engine::transcript::Transcript;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::bindings::exports::jev::bus::{review, stage};
