@@ -33,7 +33,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def request(whole: Snapshot, session: str, messages: Any) -> Snapshot:
-    return {"format": whole["format"], "session": session, "messages": messages, "tools": ["jev_recall"]}
+    """Each session opens with its own words, and so has its own ledger."""
+    opened = [{"role": "user", "content": f"This is {session}."}, *messages]
+    return {"format": whole["format"], "session": session, "messages": opened, "tools": ["jev_recall"]}
 
 
 def warm_turn(whole: Snapshot, profile: Profile, is_freshly_parsed: bool) -> float:

@@ -58,7 +58,7 @@ impl Bus {
         held.mirror.accept(difference, &outcome.repatched);
 
         let result = value::from_json(py, &serde_json::to_string(&outcome).map_err(raise)?)?;
-        result.set_item("messages", held.mirror.patched(py, &held.conversation, &messages)?)?;
+        result.set_item("messages", held.mirror.patched(py, &held.conversation, messages)?)?;
         Ok(result)
     }
 

@@ -3,6 +3,7 @@
 mod bus;
 mod mirror;
 mod patch;
+mod shape;
 mod value;
 
 use pyo3::prelude::*;
@@ -18,7 +19,7 @@ fn raise(error: impl ToString) -> PyErr {
     Error::new_err(error.to_string())
 }
 
-#[pymodule]
+#[pymodule(gil_used = true)]
 mod _native {
     use std::ffi::OsString;
     use std::io::Write;

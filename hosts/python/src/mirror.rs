@@ -1,28 +1,27 @@
 //! What the last request's messages were, so that a turn costs only what is new.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
 use jev_engine::conversation::Conversation;
 use jev_engine::json::Json;
 use jev_engine::outline::Delta;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::patch::{self, Change};
+use crate::patch::Decoded;
+use crate::shape::Shape;
 use crate::value::{self, Value};
 
 #[derive(Default)]
-pub struct Mirror {
-    /// Copies, because the caller may change its own in place.
-    messages: Vec<Py<PyAny>>,
-    /// The conversation's patches, decoded when first used.
-    patches: BTreeMap<u32, Option<Vec<Change>>>,
+pub struct Mirror(Vec<Known>);
+
+struct Known {
+    shape: Shape,
+    /// The conversation's patch of this message, decoded when first used.
+    patch: Option<Decoded>,
 }
 
 pub struct Difference {
     len: usize,
-    changed: Vec<(usize, Py<PyAny>, String)>,
+    changed: Vec<(usize, Shape, String)>,
 }
 
 impl Difference {
@@ -36,10 +35,9 @@ impl Mirror {
     pub fn compare(&self, messages: &[Value]) -> PyResult<Difference> {
         let mut changed = Vec::new();
         for (at, message) in messages.iter().enumerate() {
-            if !self.messages.get(at).is_some_and(|known| value::is_same(known.bind(message.py()), message)) {
+            if !self.0.get(at).is_some_and(|known| known.shape.fits(message)) {
                 let copy = value::copy(message, &|| format!("message {}", at + 1))?;
-                let json = value::to_json(&copy)?;
-                changed.push((at, copy.unbind(), json));
+                changed.push((at, Shape::of(&copy), value::to_json(&copy)?));
             }
         }
         Ok(Difference { len: messages.len(), changed })
@@ -48,15 +46,18 @@ impl Mirror {
     /// Follows the conversation, once that has taken the difference. Nothing here can fail, so an
     /// exception, even Ctrl-C, never leaves the two apart.
     pub fn accept(&mut self, difference: Difference, repatched: &[u32]) {
-        self.messages.truncate(difference.len);
-        for (at, copy, _) in difference.changed {
-            match self.messages.get_mut(at) {
-                Some(known) => *known = copy,
-                None => self.messages.push(copy),
+        self.0.truncate(difference.len);
+        for (at, shape, _) in difference.changed {
+            let new = Known { shape, patch: None };
+            match self.0.get_mut(at) {
+                Some(known) => *known = new,
+                None => self.0.push(new),
             }
         }
-        for at in repatched {
-            self.patches.remove(at);
+        for &at in repatched {
+            if let Some(known) = self.0.get_mut(at as usize) {
+                known.patch = None;
+            }
         }
     }
 
@@ -65,25 +66,19 @@ impl Mirror {
         &mut self,
         py: Python<'py>,
         conversation: &Conversation,
-        messages: &[Value<'py>],
+        messages: Vec<Value<'py>>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let sent = PyList::empty(py);
-        for (at, message) in (0..).zip(messages) {
-            let Some(patch) = conversation.patches().get(&at) else {
-                sent.append(message)?;
-                continue;
-            };
-            let changes = match self.patches.entry(at) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => {
-                    let raw = conversation.outline().raw(at as usize).unwrap_or_default();
-                    place.insert(patch::decode(py, patch, raw)?)
+        let mut sent: Vec<_> = messages.into_iter().map(Some).collect();
+        for (&at, patch) in conversation.patches() {
+            let at = at as usize;
+            let decoded = match &mut self.0[at].patch {
+                Some(decoded) => decoded,
+                empty => {
+                    empty.insert(Decoded::new(py, patch, conversation.outline().raw(at).unwrap_or_default())?)
                 }
             };
-            if let Some(changes) = changes {
-                sent.append(patch::apply(message, changes)?)?;
-            }
+            sent[at] = sent[at].as_ref().map_or(Ok(None), |message| decoded.apply(message))?;
         }
-        Ok(sent)
+        PyList::new(py, sent.into_iter().flatten().collect::<Vec<_>>())
     }
 }

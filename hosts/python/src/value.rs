@@ -1,4 +1,4 @@
-//! Python's JSON values: copying, comparing, and the way to and from text.
+//! Python's JSON values: copying, and the way to and from text.
 
 use jev_engine::json::DEPTH_LIMIT;
 use pyo3::prelude::*;
@@ -61,34 +61,6 @@ fn copy_within<'py>(
     };
     let members = members.iter().map(|member| copy_within(member, depth, refuse));
     Ok(PyList::new(value.py(), members.collect::<PyResult<Vec<_>>>()?)?.into_any())
-}
-
-/// Whether `value` would be written as `known`, a [`copy`], was. That is stricter than `==`,
-/// which ignores key order and takes 1, 1.0 and True for one value.
-pub fn is_same(known: &Value, value: &Value) -> bool {
-    if known.is(value) {
-        return true;
-    }
-    if let Ok(known) = known.cast_exact::<PyDict>() {
-        let same_entry =
-            |((known_key, known), (key, value))| is_same(&known_key, &key) && is_same(&known, &value);
-        return value
-            .cast::<PyDict>()
-            .is_ok_and(|dict| known.len() == dict.len() && known.iter().zip(dict).all(same_entry));
-    }
-    if let Ok(known) = known.cast_exact::<PyList>() {
-        return elements(value).is_some_and(|members| {
-            known.len() == members.len()
-                && known.iter().zip(&members).all(|(known, value)| is_same(&known, value))
-        });
-    }
-    if known.get_type_ptr() != value.get_type_ptr() {
-        return false;
-    }
-    match (known.cast_exact::<PyFloat>(), value.cast_exact::<PyFloat>()) {
-        (Ok(known), Ok(float)) => known.value().to_bits() == float.value().to_bits(),
-        _ => known.eq(value).unwrap_or(false),
-    }
 }
 
 /// Compact JSON. A lone surrogate, which UTF-8 lacks, becomes its `\u` escape.
