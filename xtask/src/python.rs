@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
-use crate::tools;
+use crate::{npm, tools};
 
 const PACKAGES: [&str; 4] = ["maturin==1.17.0", "mypy==2.5.0", "pytest==9.2.0", "ruff==0.17.8"];
 
@@ -28,6 +28,7 @@ pub fn lint(sh: &Shell) -> Result<()> {
 
 /// Tests the packages in `target/dist`.
 pub fn pytest(sh: &Shell) -> Result<()> {
+    npm::runtimes(sh)?;
     Ok(tool(sh, "pytest")?.env("JEV_NODE_20", node_20(sh)?).env("JEV_TOOLS", tools::cache()?).run()?)
 }
 
