@@ -1,0 +1,3 @@
+name: neighbour
+version: 0.0.0
+description: Another plugin that rewrites requests
