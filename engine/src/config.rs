@@ -114,14 +114,17 @@ fn text_of(bytes: &[u8]) -> Result<&str, Error> {
 impl Config {
     pub fn parse(bytes: &[u8]) -> Result<Config, Error> {
         let text = text_of(bytes)?;
+        // First, because a newer file may well have keys that this version does not know.
+        let version =
+            text.parse::<DocumentMut>().ok().and_then(|document| document.get("version")?.as_integer());
+        if let Some(version) = version.filter(|&version| version > i64::from(VERSION)) {
+            return Err(invalid(format!("it has version {version}; upgrade jev-wasm to read it")));
+        }
         let config: Config = toml_edit::de::from_str(text).map_err(|error| {
             let before = &bytes[..error.span().map_or(0, |span| span.start)];
             let line = before.split(|&byte| byte == b'\n').count();
             invalid(format!("line {line}: {}; correct that line", error.message().trim().replace('\n', ", ")))
         })?;
-        if config.version > VERSION {
-            return Err(invalid(format!("it has version {}; upgrade jev-wasm to read it", config.version)));
-        }
         let mut prices =
             config.models.iter().flat_map(|entry| [entry.cache_read, entry.cache_write]).flatten();
         if let Some(price) = prices.find(|price| !models::PRICES.contains(price)) {
