@@ -92,6 +92,12 @@ impl<'a> Json<'a> {
                 let lines_before = rest.split_inclusive('\n').take(error.line().saturating_sub(1));
                 let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
                 let message = error.to_string();
+                // serde_json takes a number that ends after its sign, point or `e` for a wrong one.
+                let is_half_number =
+                    message.starts_with("invalid number") && rest.ends_with(['-', '+', '.', 'e', 'E']);
+                if is_half_number && offset + 1 == rest.len() {
+                    return Err(JsonError { problem: Problem::CutOff, offset: text.len() });
+                }
                 Err(JsonError::syntax(message.split(" at line ").next().unwrap_or_default(), start + offset))
             }
         }
