@@ -84,7 +84,14 @@ impl Ledger {
                 ..Ledger::default()
             };
         }
+        // The newline that was read last is read again. If the file was deleted, what it held has to be
+        // forgotten: records that name a lost parent would be of no use after a restart.
+        self.read_up_to = self.read_up_to.saturating_sub(1);
         let bytes = store.read(&self.name, self.read_up_to)?;
+        if self.read_up_to > 0 && !bytes.starts_with(b"\n") {
+            self.name.clear();
+            return self.sync(store, session, outline);
+        }
         let complete = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
         self.read_up_to += complete as u64;
         for (id, record) in bytes[..complete].split(|&byte| byte == b'\n').filter_map(parse_line) {
