@@ -14,15 +14,19 @@ pub fn classify(command: &str) -> (ToolKind, Vec<String>) {
     let (mut paths, mut searches, mut acts) = (Vec::new(), false, false);
     for words in &commands {
         let Some((program, arguments)) = words.split_first() else { continue };
-        let has =
-            |flags: &[&str]| arguments.iter().any(|word| flags.iter().any(|flag| word.starts_with(flag)));
+        let has = |flags: &[&str]| arguments.iter().any(|word| flags.iter().any(|flag| is_flag(word, flag)));
         let operands = arguments.iter().filter(|word| !word.starts_with('-') && word.parse::<i64>().is_err());
         match program.as_str() {
-            "cd" | "echo" | "printf" | "pwd" | "true" | "sort" | "uniq" | "cut" => {}
+            "cd" | "echo" | "printf" | "pwd" | "true" | "uniq" | "cut" => {}
+            "sort" if !has(&["-o", "--output"]) => {}
             "cat" | "nl" | "head" => paths.extend(operands.cloned()),
-            "tail" if !has(&["-f", "-F"]) => paths.extend(operands.cloned()),
-            "sed" if !has(&["-i", "--in-place"]) => paths.extend(operands.skip(1).cloned()),
-            "rg" | "grep" | "egrep" | "ls" | "tree" | "fd" => searches = true,
+            "tail" if !has(&["-f", "-F", "--follow"]) => paths.extend(operands.cloned()),
+            "sed" if !has(&["-i", "--in-place"]) => {
+                let scripts = arguments.iter().filter(|word| *word == "-e").count();
+                paths.extend(operands.skip(scripts.max(1)).cloned());
+            }
+            "rg" | "grep" | "egrep" | "ls" | "tree" => searches = true,
+            "fd" if !has(&["-x", "-X", "--exec"]) => searches = true,
             "find" if !has(&["-delete", "-exec", "-ok"]) => searches = true,
             "git" if arguments.first().is_some_and(|verb| ["grep", "ls-files"].contains(&&**verb)) => {
                 searches = true
@@ -37,6 +41,14 @@ pub fn classify(command: &str) -> (ToolKind, Vec<String>) {
         _ => ToolKind::Shell,
     };
     (kind, paths)
+}
+
+/// One-letter flags may be written together, as in `-Ei`.
+fn is_flag(word: &str, flag: &str) -> bool {
+    match (word.strip_prefix('-'), &flag[1..]) {
+        (Some(letters), letter) if letter.len() == 1 => !letters.starts_with('-') && letters.contains(letter),
+        _ => word.starts_with(flag),
+    }
 }
 
 /// The words of each command in a list or pipeline. None if it redirects or substitutes.
