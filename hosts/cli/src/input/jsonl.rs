@@ -30,20 +30,29 @@ pub fn read<'a>(text: &'a str, name: &str) -> Result<Recording<'a>> {
     }
 
     let rows: Vec<Fields> = values.iter().map(|value| value.fields()).collect();
+    if let Some(recording) = harness_log(&rows) {
+        Ok(recording)
+    } else if rows.iter().any(|row| row.get("messages").is_array()) {
+        bail!("it holds a snapshot on each line; pipe it to `jev-wasm run --stream`")
+    } else if rows.iter().any(|row| row.has("role") || row.has("parts") || row.has("call_id")) {
+        Ok(Recording::of(values))
+    } else {
+        bail!("{NO_MESSAGES}")
+    }
+}
+
+/// None unless these are the rows of a harness's own session file.
+pub fn harness_log<'a>(rows: &[Fields<'a>]) -> Option<Recording<'a>> {
     let any = |fits: fn(&Fields) -> bool| rows.iter().any(fits);
-    Ok(if any(|row| row.get("payload").is_object() && row.has("type")) {
-        codex::read(&rows)
+    if any(|row| row.get("payload").is_object() && row.has("type")) {
+        Some(codex::read(rows))
     } else if any(|row| row.has("parentUuid") || row.has("sessionId") && row.has("type")) {
-        claude_code::read(&rows)
+        Some(claude_code::read(rows))
     } else if any(|row| {
         row.string("type") == "session" || row.string("type") == "message" && row.get("message").is_object()
     }) {
-        pi::read(&rows)
-    } else if any(|row| row.get("messages").is_array()) {
-        bail!("it holds a snapshot on each line; pipe it to `jev-wasm run --stream`")
-    } else if any(|row| row.has("role") || row.has("parts") || row.has("call_id")) {
-        Recording::of(values)
+        Some(pi::read(rows))
     } else {
-        bail!("{NO_MESSAGES}")
-    })
+        None
+    }
 }

@@ -49,7 +49,10 @@ impl Input {
                 bail!("it is empty; give a snapshot, a request body, a list of messages or a session file")
             }
             Some('[') => {
-                return Ok(Recording::of(Json::parse(text).map_err(|error| error.explain(text))?.elements()));
+                let values = Json::parse(text).map_err(|error| error.explain(text))?.elements();
+                // `jq -s` makes a list of a session file's rows.
+                let rows: Vec<_> = values.iter().map(|value| value.fields()).collect();
+                return Ok(jsonl::harness_log(&rows).unwrap_or_else(|| Recording::of(values)));
             }
             Some(_) => {}
         }
