@@ -1,9 +1,19 @@
 //! The engine, the built-in stages and the command line, tested together as one binary.
 
+mod config;
 mod edits;
+mod errors;
+mod files;
+mod ledger;
+mod profiles;
 mod properties;
+mod prune;
+mod recall;
 mod recordings;
 mod reports;
 mod sandbox;
+mod schedule;
 mod support;
+mod tools;
+mod trim;
 mod vectors;

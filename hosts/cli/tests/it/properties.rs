@@ -10,10 +10,8 @@ use crate::support::{Carrier, Format, Scratch, Style, Talk, Turn, generate};
 
 const TURNS: usize = 24;
 
-/// `JEV_SEEDS` searches further.
 fn check(mut property: impl FnMut(Format, &Talk, &Scratch)) {
-    let seeds = std::env::var("JEV_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in generate::seeds() {
         for format in Format::ALL {
             println!("seed {seed}, {format}");
             property(format, &generate::talk(seed, TURNS), &Scratch::new());

@@ -29,7 +29,8 @@ fn check(act: &str, deadline_ms: u64, expected: &[&str]) {
     let ran = scratch.run(&["run", "--set", &setting, "dedup", &fixture("rogue.wasm"), "talk.json"]);
     assert_eq!(ran.messages(), plain);
     assert_eq!(ran.json().get("system_append"), None);
-    let notes: Vec<&str> = ran.stderr.lines().filter_map(|line| line.strip_prefix("  rogue: ")).collect();
+    let mut notes: Vec<&str> = ran.stderr.lines().filter_map(|line| line.strip_prefix("  rogue: ")).collect();
+    notes.sort_unstable();
     assert_eq!(notes, expected);
     assert!(ran.stderr.len() < 70_000);
 }
@@ -97,5 +98,5 @@ fn a_stage_that_keeps_failing_sits_out_and_the_user_is_told_once() {
     let actions: Vec<&str> = notes.map(|held| &*held.note.action).collect();
     assert_eq!(actions, ["failed", "failed", "failed", "paused", "paused", "paused"]);
     let warnings: Vec<_> = replies.iter().flat_map(|reply| &reply.outcome.warnings).collect();
-    assert_eq!(warnings, ["jev-wasm: the stage rogue is paused: it trapped. Requests go on without it."]);
+    assert_eq!(warnings, ["jev-wasm: the stage rogue is failing: it trapped. Requests go on without it."]);
 }

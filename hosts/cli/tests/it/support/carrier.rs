@@ -9,6 +9,12 @@ use serde_json::{Value, json};
 use super::{Format, Talk};
 
 const CLOCK: u64 = 1_800_000_000_000;
+pub const HOUR: u64 = 60 * 60 * 1000;
+
+/// For a model that has the recall tool, and a user who is away for an hour before every fifth request.
+pub fn slow_fields(request: usize, model: &str) -> Value {
+    json!({"model": model, "tools": ["read", "jev_recall"], "now": request as u64 / 5 * HOUR})
+}
 
 /// The engine and the real stages, in this process: what `run --stream` does with a line.
 pub struct Carrier {
@@ -64,6 +70,14 @@ impl Carrier {
             .collect()
     }
 
+    /// The same, with [`slow_fields`].
+    pub fn play_slowly(&self, format: Format, talk: &Talk, model: &str) -> Vec<Reply> {
+        let send = |(number, request): (usize, Talk)| {
+            self.send_with(format, &request.render(format), slow_fields(number, model))
+        };
+        talk.requests().enumerate().map(send).collect()
+    }
+
     /// The conversation of the latest request.
     pub fn latest<T>(&self, ask: impl FnOnce(&mut Conversation) -> T) -> T {
         ask(&mut lock(&self.bus.find(&self.session.borrow()).unwrap()).conversation)
@@ -71,6 +85,11 @@ impl Carrier {
 }
 
 impl Reply {
+    /// Why a batch of edits changed old text, if one did.
+    pub fn rewrote(&self) -> Option<&str> {
+        self.outcome.notes.0.iter().find(|held| held.note.action == "rewrote")?.note.detail.as_deref()
+    }
+
     /// As `run` prints them.
     pub fn notes(&self) -> Vec<String> {
         self.outcome.notes.0.iter().map(ToString::to_string).collect()

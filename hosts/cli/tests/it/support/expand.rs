@@ -27,7 +27,7 @@ fn range(words: &str) -> Option<(usize, usize)> {
 
 /// What any note stands for, and the rest of its words.
 fn note(line: &str) -> Option<(Omitted, &str)> {
-    let words = line.strip_prefix("[jev: ")?.strip_suffix(']')?;
+    let words = line.strip_prefix("[jev: ")?.strip_suffix(']')?.trim_start_matches("output ");
     let (end, _) = words.match_indices(' ').nth(1)?;
     let omitted = match range(&words[..end]) {
         Some((first, last)) => Omitted { count: last + 1 - first, first_number: Some(first) },
@@ -125,12 +125,20 @@ pub fn assert_expands(format: Format, original: &[Value], sent: &[Value]) -> Vec
     let mut notes = Vec::new();
     for (at, (was, is)) in original.iter().zip(&sent).enumerate().filter(|(_, (was, is))| was != is) {
         assert_eq!(was.input, is.input, "the arguments of call {at} changed");
-        let mut rest = was.output.as_ref().unwrap().split('\n');
+        let lines: Vec<&str> = was.output.as_ref().unwrap().split('\n').collect();
+        let mut rest = lines.iter().copied();
         for line in is.output.as_ref().expect("a call lost its result").split('\n') {
             let Some((omitted, _)) = note(line) else {
                 assert_eq!(Some(line), rest.next(), "{format}, call {at}: a kept line is not verbatim");
                 continue;
             };
+            if line.starts_with("[jev: output ") {
+                assert_eq!(
+                    omitted.first_number,
+                    Some(lines.len() - rest.len() + 1),
+                    "{format}, call {at}: {line}"
+                );
+            }
             let hidden: Vec<&str> = rest.by_ref().take(omitted.count).collect();
             assert_eq!(hidden.len(), omitted.count, "{format}, call {at}: {line}");
             if let Some(Err(fault)) =

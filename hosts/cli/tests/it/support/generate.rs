@@ -30,6 +30,11 @@ struct Agent {
     wraps_results: bool,
 }
 
+/// `JEV_SEEDS` searches further.
+pub fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("JEV_SEEDS").map_or(12, |seeds| seeds.parse().unwrap())
+}
+
 pub fn talk(seed: u64, turns: usize) -> Talk {
     let mut agent = Agent {
         rng: Rng::with_seed(seed),

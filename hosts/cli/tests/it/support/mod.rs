@@ -9,10 +9,10 @@ mod talk;
 
 use std::path::{Path, PathBuf};
 
-pub use carrier::Carrier;
+pub use carrier::{Carrier, HOUR, slow_fields};
 pub use jev_engine::format::Format;
-pub use scratch::Scratch;
-pub use talk::{Call, Style, Talk, Turn, listing, numbered};
+pub use scratch::{Ran, Scratch};
+pub use talk::{Call, Style, Talk, Turn, chatter, listing, numbered};
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -25,6 +25,13 @@ pub fn fixture(name: &str) -> String {
 /// Options for a chain of the misbehaving stage alone.
 pub fn rogue(settings: serde_json::Value) -> serde_json::Value {
     serde_json::json!({"stages": [fixture("rogue.wasm")], "settings": {"rogue": settings}})
+}
+
+/// The ref that a result's notes give.
+#[track_caller]
+pub fn recall_key(output: &str) -> String {
+    let (_, rest) = output.split_once("jev_recall ref ").expect("no note gives a ref");
+    rest.split(' ').next().unwrap().into()
 }
 
 /// The recorded sessions under `JEV_CORPUS`. None without it.

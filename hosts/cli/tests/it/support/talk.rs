@@ -44,6 +44,16 @@ pub fn listing(name: &str, lines: usize) -> String {
     (1..=lines).map(|line| format!("let {name}_{line} = measure(\"{name}\", {line}) + OFFSET;\n")).collect()
 }
 
+/// Lines with no fact in them, which no other `topic` shares.
+pub fn chatter(topic: usize, lines: usize) -> String {
+    let letters = |number: usize| -> String {
+        number.to_string().bytes().map(|digit| char::from(digit + 49)).collect()
+    };
+    (0..lines)
+        .map(|line| format!("still going round and round on {} and {}\n", letters(topic), letters(line)))
+        .collect()
+}
+
 /// As `cat -n` prints it.
 pub fn numbered(text: &str, first: usize) -> String {
     (first..).zip(text.split_inclusive('\n')).map(|(number, line)| format!("{number:>6}\t{line}")).collect()
