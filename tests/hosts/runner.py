@@ -45,6 +45,8 @@ class Runner:
 
     def __init__(self, fixture):
         self.fixture = fixture
+        # The config.toml of each new home.
+        self.config = None
 
     def command(self, host, options):
         if host == "cli":
@@ -57,7 +59,7 @@ class Runner:
     @contextmanager
     def open(self, host, home=None, **options):
         """A process that answers one snapshot at a time."""
-        environment = {**os.environ, "JEV_WASM_HOME": str(home or self.fixture("new_home")())}
+        environment = {**os.environ, "JEV_WASM_HOME": str(home or self.fixture("new_home")(self.config))}
         pipe = subprocess.PIPE
         with subprocess.Popen(
             self.command(host, options), stdin=pipe, stdout=pipe, env=environment
@@ -83,7 +85,7 @@ class Runner:
         with ExitStack() as stack:
             streams = {}
             for host in HOSTS:
-                home = self.fixture("new_home")()
+                home = self.fixture("new_home")(self.config)
                 if prepare:
                     prepare(home)
                 streams[host] = stack.enter_context(self.open(host, home, **options))

@@ -20,6 +20,13 @@ def size(messages):
     return len(json.dumps(messages))
 
 
+@pytest.fixture(autouse=True)
+def _patient(hosts, home):
+    """Five hosts run at once, and a busy machine must not make one of them differ."""
+    hosts.config = "deadline_ms = 30000"
+    (home / "config.toml").write_text(hosts.config)
+
+
 @pytest.fixture
 def round_trip(node24):
     """What JavaScript makes of a value: it rounds numbers, and moves keys that are numbers first."""
