@@ -95,8 +95,8 @@ impl Default for Config {
             enabled: true,
             profile: Profile::default(),
             deadline_ms: 1000,
-            payback_share: 0.2,
-            payback_requests: 34,
+            payback_share: 0.3,
+            payback_requests: 20,
             stages: Settings::new(),
             models: Vec::new(),
         }

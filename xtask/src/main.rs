@@ -1,8 +1,11 @@
 //! The project's chores. Run `cargo xtask` for the list.
 
+mod bench;
+mod dist;
 mod npm;
 mod python;
 mod stages;
+mod test;
 mod tools;
 mod wheel;
 
@@ -12,9 +15,12 @@ use anyhow::{Result, bail};
 use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask TASK
-  npm [--lint]      pack the npm package into target/dist, or lint it
-  wheel             build the Python wheel into target/dist
-  pytest            lint the Python code, and test the packages in target/dist
+  test              lint, build and test everything, installing the tools that are missing
+  lint              only lint
+  dist              build the command, the wheel, the npm package and the stages into target/dist
+  npm | wheel       build only that package
+  pytest            test the packages that are in target/dist
+  bench             measure speed and memory in every host
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
 
 fn main() -> Result<()> {
@@ -23,11 +29,14 @@ fn main() -> Result<()> {
     sh.change_dir(root());
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["npm"] => npm::pack(&sh).map(drop),
-        ["npm", "--lint"] => npm::lint(&sh),
+        ["test"] => test::all(&sh),
+        ["lint"] => test::lint(&sh),
+        ["dist"] => dist::build(&sh).map(drop),
+        ["bench"] => bench::all(&sh),
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
         ["wheel"] => wheel::build(&sh).map(drop),
-        ["pytest"] => python::lint(&sh).and_then(|()| python::pytest(&sh)),
+        ["pytest"] => python::pytest(&sh),
         _ => bail!("{USAGE}"),
     }
 }

@@ -27,6 +27,13 @@ pub fn pack(sh: &Shell) -> Result<PathBuf> {
     Ok(dist.join(cmd!(sh, "{npm} pack --silent --pack-destination {dist}").quiet().read()?))
 }
 
+/// Measures what `pack` built.
+pub fn bench(sh: &Shell, history: &Path) -> Result<()> {
+    let sh = package_shell(sh)?;
+    let node = runtimes(&sh)?.join("node");
+    Ok(cmd!(sh, "{node} scripts/bench.js {history}").quiet().run()?)
+}
+
 /// Lints the Rust and the JavaScript. `pack` checks the types, as it compiles them.
 pub fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --check --manifest-path {MANIFEST} -p jev-js-engine -p jev-js-transpiler").run()?;

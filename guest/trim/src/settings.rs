@@ -49,14 +49,14 @@ pub struct Limits {
 }
 
 const BALANCED: Limits = Limits {
-    least_bytes: 500,
-    read_share: 0.05,
-    search_share: 0.15,
-    output_share: 0.15,
-    read_calls: 12,
-    write_calls: 24,
-    turn_calls: 60,
-    mention_calls: 10,
+    least_bytes: 400,
+    read_share: 0.02,
+    search_share: 0.06,
+    output_share: 0.06,
+    read_calls: 10,
+    write_calls: 5,
+    turn_calls: 70,
+    mention_calls: 30,
     arrival_bytes: u32::MAX,
     bound_arrival_bytes: u32::MAX,
     arrival_share: 0.3,

@@ -8,7 +8,17 @@ use jev_engine::bus::Bus;
 use jev_engine::format::Format;
 use jev_engine::json::{SIZE_LIMIT, quote, too_large};
 
+/// Through the default 64 kB, moving a long history takes longer than all the rest of a warm turn.
+fn widen_pipes() {
+    #[cfg(target_os = "linux")]
+    for pipe in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
+        // SAFETY: it takes no pointer, and only fails on what is not a pipe.
+        unsafe { libc::fcntl(pipe, libc::F_SETPIPE_SZ, 1 << 20) };
+    }
+}
+
 pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
+    widen_pipes();
     let (mut input, mut output) =
         (BufReader::with_capacity(1 << 18, std::io::stdin().lock()), std::io::stdout().lock());
     let (mut line, mut answer) = (Vec::new(), Vec::new());

@@ -1,0 +1,50 @@
+//! Every check, the quick ones first. Only the release profile is used, so wasmtime is built once.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::tools::{WASM_TARGET, WasmRust};
+use crate::{dist, npm, python, stages};
+
+pub fn all(sh: &Shell) -> Result<()> {
+    lint(sh)?;
+    stages::check(sh)?;
+    WasmRust::find(sh)?
+        .cargo(sh)?
+        .args([
+            "test",
+            "--quiet",
+            "--locked",
+            "--manifest-path",
+            "guest/Cargo.toml",
+            "--package",
+            "jev-stage",
+        ])
+        .run()?;
+    cmd!(sh, "cargo test --release --locked").run()?;
+    dist::build(sh)?;
+    python::pytest(sh)
+}
+
+pub fn lint(sh: &Shell) -> Result<()> {
+    for manifest in ["Cargo.toml", "guest/Cargo.toml", "xtask/Cargo.toml"] {
+        cmd!(sh, "cargo fmt --all --check --manifest-path {manifest}").run()?;
+    }
+    python::lint(sh)?;
+    let deny = ["--", "--deny", "warnings"];
+    cmd!(sh, "cargo clippy --release --locked --workspace --all-targets {deny...}").run()?;
+    cmd!(sh, "cargo clippy --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask {deny...}")
+        .run()?;
+    let guests = [
+        "clippy",
+        "--release",
+        "--locked",
+        "--all-targets",
+        "--manifest-path",
+        "guest/Cargo.toml",
+        "--target",
+        WASM_TARGET,
+    ];
+    WasmRust::find(sh)?.cargo(sh)?.args(guests).args(deny).run()?;
+    npm::lint(sh)
+}
