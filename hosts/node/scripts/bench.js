@@ -1,0 +1,115 @@
+// Measures the built package against each runtime's own baselines, and prints a row for each figure:
+// its name, the ratio, and the most that the ratio should be.
+// Usage: node scripts/bench.js SNAPSHOT.json, with bun on the path.
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { createBus } from "../dist/index.js";
+
+const WARM_TURNS = 100;
+const STARTS = 21;
+const [CONVERSATIONS, TURNS_EACH] = [50, 40];
+const PACKAGE = new URL("../dist/index.js", import.meta.url).href;
+
+const [file, measure, ...parameters] = process.argv.slice(2);
+if (!file) throw new Error("usage: node scripts/bench.js SNAPSHOT.json");
+/** @type {import("../dist/types/index.js").Snapshot} */
+const whole = JSON.parse(readFileSync(file, "utf8"));
+
+/** @type {(session: string, messages: readonly unknown[]) => typeof whole} */
+const request = (session, messages) => ({ format: whole.format, session, messages, tools: ["jev_recall"] });
+/** @type {(values: number[]) => number} */
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** @type {(name: string, ratio: number, target: number) => void} */
+const report = (name, ratio, target) => console.log(`${name}\t${ratio.toFixed(3)}\t${target}`);
+
+/** @param {() => unknown} work */
+function milliseconds(work) {
+  const start = performance.now();
+  work();
+  return performance.now() - start;
+}
+
+/** Each runs in a process of its own. */
+const MEASURES = {
+  /** Milliseconds for two more messages, and for `JSON.stringify` of the history. */
+  async warmTurn(/** @type {"lossless" | "balanced"} */ profile, /** @type {string} */ history) {
+    const bus = await createBus({ profile });
+    const first = whole.messages.length - 2 * WARM_TURNS;
+    // As in a real session, old messages have their edits, which every turn must apply again.
+    bus.transform({ ...request("warm", whole.messages.slice(0, first)), cold: true });
+    const [turns, baselines] = [[], []];
+    for (let end = first + 2; end <= whole.messages.length; end += 2) {
+      const kept = whole.messages.slice(0, end);
+      const messages = history === "parsed" ? JSON.parse(JSON.stringify(kept)) : kept;
+      turns.push(milliseconds(() => bus.transform(request("warm", messages))));
+      baselines.push(milliseconds(() => JSON.stringify(messages)));
+    }
+    return { turn: median(turns), baseline: median(baselines) };
+  },
+
+  /** Resident memory after 2,000 turns, against that when the bus first held all it will. */
+  async memoryGrowth() {
+    const bus = await createBus({ profile: "balanced" });
+    const resident = [];
+    for (let conversation = 0; conversation < CONVERSATIONS; conversation++) {
+      const messages = structuredClone(whole.messages.slice(0, 2 * TURNS_EACH + 1));
+      for (let turn = 1; turn <= TURNS_EACH; turn++) {
+        bus.transform(request(`memory ${conversation}`, messages.slice(0, 2 * turn + 1)));
+        // A harness waits for its model here, and finalizers run.
+        await new Promise(setImmediate);
+      }
+      globalThis.gc();
+      resident.push(process.memoryUsage.rss());
+    }
+    return resident.at(-1) / resident[32];
+  },
+};
+
+/** @type {<T>(use: (env: NodeJS.ProcessEnv, folder: string) => T) => T} */
+function inScratchHome(use) {
+  const folder = mkdtempSync(join(tmpdir(), "jev-bench-"));
+  try {
+    return use({ ...process.env, JEV_WASM_HOME: folder }, folder);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** @type {(runtime: string, ...measured: string[]) => any} */
+function measureIn(runtime, ...measured) {
+  const command = ["--expose-gc", fileURLToPath(import.meta.url), file, ...measured];
+  return inScratchHome((env) => JSON.parse(execFileSync(runtime, command, { env, encoding: "utf8" })));
+}
+
+/** A process that shortens 20 messages, against one that does nothing. */
+function firstResult(/** @type {string} */ runtime) {
+  return inScratchHome((env, folder) => {
+    const small = JSON.stringify(JSON.stringify(request("", whole.messages.slice(0, 20))));
+    const program = `import { createBus } from ${JSON.stringify(PACKAGE)};
+      (await createBus()).transform({ ...JSON.parse(${small}), session: String(process.pid), cold: true });`;
+    writeFileSync(join(folder, "ours.mjs"), program);
+    writeFileSync(join(folder, "empty.mjs"), "export {};");
+    const start = (/** @type {string} */ name) => milliseconds(() => execFileSync(runtime, [join(folder, name)], { env }));
+    const pairs = Array.from({ length: STARTS }, () => [start("ours.mjs"), start("empty.mjs")]);
+    return median(pairs.map(([ours]) => ours)) / median(pairs.map(([, empty]) => empty));
+  });
+}
+
+if (measure) {
+  console.log(JSON.stringify(await MEASURES[measure](...parameters)));
+} else {
+  for (const profile of ["lossless", "balanced"]) {
+    for (const [history, label, target] of [["kept", "", 0.2], ["parsed", ", freshly parsed", 0.5]]) {
+      const [node, bun] = [process.execPath, "bun"].map((runtime) => measureIn(runtime, "warmTurn", profile, history));
+      report(`node warm turn, ${profile}${label}`, node.turn / node.baseline, target);
+      report(`bun against node, ${profile}${label}`, bun.turn / node.turn, 1.5);
+    }
+  }
+  for (const [name, runtime] of [["node", process.execPath], ["bun", "bun"]]) {
+    report(`${name} import to first result`, firstResult(runtime), 3);
+    report(`${name} memory over 2,000 turns`, measureIn(runtime, "memoryGrowth"), 1.1);
+  }
+}
