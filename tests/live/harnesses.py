@@ -46,7 +46,7 @@ class Pi(NpmHarness):
         self.use_api("openai-completions")
         defaults = {"defaultProvider": "mock", "defaultModel": "mock-1"}
         quiet = {"enableAnalytics": False, "cacheWarming": "off"}
-        self.write(".pi/agent/settings.json", {**defaults, **quiet})
+        self.write(".pi/agent/settings.json", {**defaults, **quiet, "compaction": {"keepRecentTokens": 10}})
         self.run(self.executable, "install", self.plugin)
 
     def use_api(self, api):

@@ -26,7 +26,9 @@ SCRIPTS = {
     "recall": [["recall"]],
     "delegate": [["read"], ["subagent"]],
     "chat": [],
+    "overflow": [["read"]],
 }
+FULL_CONTEXT_TOKENS = 199_000
 FLOOD_LINES = 900
 FLOOD_LINE = "step {} of the build went by quietly"
 RECALLED = FLOOD_LINE.format(450)
@@ -209,7 +211,10 @@ def serve(project, log):
             body, number = json.loads(raw), next(numbers)
             with log.open("ab", buffering=0) as file:
                 file.write(json.dumps({"at": time.time(), "body": body}).encode() + b"\n")
-            whole, events = shape(*decide(body, project, number), number, len(raw) // 4)
+            prose, calls = decide(body, project, number)
+            # A full context makes the harness compact.
+            tokens = FULL_CONTEXT_TOKENS if prose == "The overflow script is done." else len(raw) // 4
+            whole, events = shape(prose, calls, number, tokens)
             self.send_response(200)
             self.send_header(
                 "content-type", "text/event-stream" if body.get("stream") else "application/json"

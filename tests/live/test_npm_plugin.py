@@ -1,20 +1,86 @@
-"""The packed tarball, inside the real Pi and OpenCode."""
+"""The packed tarball, inside the real Pi and OpenCode. Each turn is a new process."""
+
+import json
 
 import pytest
 
 import checks
+import model
 from harnesses import OpenCodeV1, OpenCodeV2, Pi
 
+PAUSED = "the stage rogue is paused: it ran past its deadline"
 
-@pytest.fixture(params=[Pi, OpenCodeV1, OpenCodeV2])
+
+def only(*kinds):
+    return pytest.mark.parametrize("harness", kinds, indirect=True)
+
+
+everywhere = only(Pi, OpenCodeV1, OpenCodeV2)
+
+
+@pytest.fixture
 def harness(request, tmp_path, tools, node24, tarball):
     with request.param(tmp_path, tools, node24, tarball) as harness:
         yield harness
 
 
-def test_repeats_are_shortened_across_a_restart(harness):
-    checks.repeats_are_shortened(harness)
+@everywhere
+def test_repeats_are_shortened_then_prune_then_compaction(harness):
+    requests = checks.repeats_are_shortened(harness)
+
+    asked = len(harness.requests())
+    shown = harness.prune()
+    assert len(harness.requests()) == asked
+    assert "jev-wasm is on, with the profile lossless" in shown
+    # V2 gives a command no history, so a new process has nothing to count yet.
+    assert isinstance(harness, OpenCodeV2) or "dedup: saved 2." in shown
+
+    [first, *_] = harness.turn("overflow").requests
+    checks.assert_each_extends_the_last([*requests, first])
+    if isinstance(harness, OpenCodeV2):
+        harness.prompt("[[chat]]")
+    later = harness.requests()[asked:]
+    assert not any("jev-wasm" in json.dumps(request.history) for request in later)
+    summarised = "".join(json.dumps(request.history) for request in later if not request.is_turn)
+    assert checks.FILE_LINE in summarised
+    assert checks.MARKER not in summarised
 
 
+@everywhere
 def test_cut_output_is_recalled_after_a_restart(harness):
     checks.cut_output_is_recalled_after_a_restart(harness)
+
+
+@everywhere
+def test_a_stuck_stage_delays_one_request_and_is_reported_once(harness, cli, rogue):
+    turn = checks.stuck_stage_delays_one_request(harness, cli, rogue)
+    shown = harness.stored() if isinstance(harness, OpenCodeV2) else turn.output
+    assert shown.count(PAUSED) == 1
+    assert "jev-wasm" not in json.dumps(turn.requests[-1].history)
+
+
+@only(OpenCodeV1, OpenCodeV2)
+def test_a_subagent_has_its_own_conversation(harness):
+    requests = harness.turn("delegate").requests
+    [*_, child] = [request for request in requests if "[[delegate]]" not in json.dumps(request.history)]
+    assert checks.FILE_LINE in child.results[0]
+    assert checks.MARKER in child.results[-1]
+    assert checks.FILE_LINE in requests[-1].results[0]
+
+
+@only(OpenCodeV1)
+def test_nothing_is_cut_where_recall_is_denied(harness):
+    harness.configure('profile = "lean"\n')
+    harness.amend(permission={"bash": "allow", "jev_*": "deny"})
+    last = harness.turn("flood").requests[-1]
+    assert "jev_recall" not in last.tools
+    assert model.RECALLED in last.results[-1]
+
+
+@only(Pi)
+def test_prune_switches_off_and_on_with_the_responses_api(harness):
+    harness.use_api("openai-responses")
+    assert "jev-wasm is off" in harness.prune("off")
+    assert checks.MARKER not in "".join(harness.turn("look").requests[-1].results)
+    assert "jev-wasm is on" in harness.prune("on")
+    assert checks.MARKER in harness.turn("look").requests[-1].results[-1]

@@ -5,9 +5,11 @@ import { Meter } from "./meter.js";
 import { link } from "./wasi.js";
 
 type Interface = Record<string, ((...parameters: unknown[]) => unknown) | undefined>;
+type Realloc = (old: number, oldSize: number, align: number, size: number) => number;
 type Bindings = (
   charge: (bytes: number) => void,
   decoder: typeof TextDecoder,
+  lowerText: (memory: WebAssembly.Memory, allocate: Realloc, item: number, result: number) => void,
 ) => (
   find: (name: string) => CoreModule | undefined,
   imports: object,
@@ -28,7 +30,7 @@ export class Stage {
   constructor({ sha256, bindings, modules }: Bundle) {
     this.sha256 = sha256;
     this.modules = modules;
-    this.bindings = new Function("charge", "TextDecoder", bindings) as Bindings;
+    this.bindings = new Function("charge", "TextDecoder", "lowerText", bindings) as Bindings;
   }
 
   instantiate(deadlineMs: number): Sandbox {
@@ -49,12 +51,9 @@ class Sandbox {
         return super.decode(bytes);
       }
     }
-    const transcript = {
-      text: (item: number) => this.#read(item, false),
-      native: (message: number) => this.#read(message, true),
-    };
+    const transcript = { native: (message: number) => this.#read(message, true) };
     const exports = meter.run(deadlineMs, () =>
-      stage.bindings((bytes) => meter.lift(bytes), MeteredDecoder)(
+      stage.bindings((bytes) => meter.lift(bytes), MeteredDecoder, this.#lowerText)(
         (name) => stage.modules.get(name),
         link(meter, { "jev:bus/transcript": transcript }),
         (module, imports) => {
@@ -68,6 +67,18 @@ class Sandbox {
     const { plan, approve } = exported("jev:bus/review@");
     this.#functions = { describe, open, advance, plan, approve };
   }
+
+  /** `transcript.text`, which writes its `option<list<u8>>` at `result` as the canonical ABI lays it out. */
+  readonly #lowerText = (memory: WebAssembly.Memory, allocate: Realloc, item: number, result: number) => {
+    this.#meter.enterHost();
+    const [read, text] = [this.#read, this.#read(item >>> 0, false)];
+    // A stage that asks for text while it allocates could have the engine move what `text` views.
+    this.#read = () => this.#meter.stop("trap");
+    const at = text ? allocate(0, 0, 1, text.length) >>> 0 : 0;
+    this.#read = read;
+    if (text) new Uint8Array(memory.buffer, at, text.length).set(text);
+    new Uint32Array(memory.buffer, result >>> 0, 3).set([text ? 1 : 0, at, text?.length ?? 0]);
+  };
 
   call(name: string, json: Uint8Array, deadlineMs: number, read: Read): string {
     const parameters = JSON.parse(decoder.decode(json)) as unknown[];

@@ -1,10 +1,18 @@
 //! Makes the generated JavaScript the body of a function that `sandbox.ts` calls.
 //!
 //! This leans on the exact text that js-component-bindgen writes, so its version is pinned, and
-//! `test/sandbox.test.js` has an oversized answer of each kind.
+//! the tests have an oversized answer of each kind.
 
-/// The body takes `charge`, to call with the size of each list before it is read, and a
-/// `TextDecoder` that does the same for strings. It returns `instantiate`.
+const IMPORT_ENTRY: &str = "function _lowerImportBackwardsCompat(args) {";
+/// The general path makes two tasks and their promises for each call, and this one is made for each item.
+const TEXT_SHORTCUT: &str = r"if (/^jev:bus\/transcript@.*#text$/.test(args.importFn.fnName)) {
+_checkMayLeave(args.componentIdx);
+return lowerText(args.getMemoryFn(), args.getReallocFn(), arguments[1], arguments[2]);
+}
+";
+
+/// The body takes `charge`, to call with the size of each list before it is read, a `TextDecoder`
+/// that does the same for strings, and `lowerText`. It returns `instantiate`.
 pub fn adapt(source: &str) -> String {
     let (mut body, mut element_size) = (String::from("\"use strict\";\n"), 1);
     for line in source.lines().map(str::trim_start).filter(|line| !line.is_empty()) {
@@ -16,6 +24,9 @@ pub fn adapt(source: &str) -> String {
         let line = line.replace("!globalThis?.process?.env?.JCO_DEBUG", "true");
         body += line.strip_prefix("export ").unwrap_or(&line);
         body.push('\n');
+        if line == IMPORT_ENTRY {
+            body += TEXT_SHORTCUT;
+        }
     }
     body + "return instantiate;\n"
 }

@@ -1,0 +1,49 @@
+// What a scripted session in the real harnesses (tests/live) cannot bring about.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeEach, test } from "node:test";
+import plugin from "../dist/index.js";
+import { lastText, newHome, read, rereading } from "./helpers.js";
+
+let home;
+beforeEach(() => void (home = newHome()));
+
+function inPi({ tokens = 0, notify } = {}) {
+  const [handlers, shown] = [{}, []];
+  const on = (event, handler) => (handlers[event] = handler);
+  plugin({ on, registerCommand() {}, registerTool() {}, getActiveTools: () => ["jev_recall"] });
+  const context = {
+    hasUI: true,
+    ui: { notify: notify ?? ((text) => shown.push(text)) },
+    sessionManager: { getSessionId: () => `at ${tokens}` },
+    getContextUsage: () => ({ tokens, contextWindow: 200_000 }),
+  };
+  return { shown, send: (messages) => handlers.context({ messages }, context) };
+}
+
+test("a history that the engine refuses goes out as it came, with one warning", async () => {
+  const pi = inPi();
+  assert.deepEqual([await pi.send([7]), await pi.send([7])], [undefined, undefined]);
+  assert.deepEqual(pi.shown, ["jev-wasm: message 1 is not a JSON object; remove or correct it. The request goes out as it came."]);
+  assert.match(lastText(await pi.send(rereading().messages)), /^\[jev: /);
+});
+
+test("a warning that the harness fails to show does not fail the turn", async () => {
+  writeFileSync(join(home, "config.toml"), "not toml");
+  let attempts = 0;
+  const pi = inPi({ notify: () => assert.fail(`attempt ${++attempts}`) });
+  const { messages } = rereading();
+  assert.deepEqual([await pi.send(messages), attempts], [{ messages }, 1]);
+});
+
+test("old results are cut when Pi is about to compact, though that would not pay before", async () => {
+  const rows = (file, count) => Array.from({ length: count }, (_, row) => `row ${row} of ${file} is plain`).join("\n");
+  const messages = [{ role: "user", content: "Look." }, ...read("old", rows("old", 1500), "old.txt")];
+  for (let n = 0; n < 30; n++) messages.push({ role: "assistant", content: rows(`reply ${n}`, 200) }, { role: "user", content: "Go on." });
+  const isCutAt = async (tokens) => {
+    writeFileSync(join(newHome(), "config.toml"), 'profile = "balanced"');
+    return (await inPi({ tokens }).send(messages)).messages[2] !== messages[2];
+  };
+  assert.deepEqual([await isCutAt(100_000), await isCutAt(180_000)], [false, true]);
+});
