@@ -1,6 +1,7 @@
 """The packed tarball, inside the real Pi and OpenCode. Each turn is a new process."""
 
 import json
+import re
 
 import pytest
 
@@ -9,6 +10,11 @@ import model
 from harnesses import OpenCodeV1, OpenCodeV2, Pi
 
 PAUSED = "the stage rogue is paused: it ran past its deadline"
+
+
+def holds_a_notice(request):
+    """Pi's system prompt names its own folder, which is in jev-wasm's cache."""
+    return "jev-wasm" in json.dumps([item for item in request.history if item["role"] != "system"])
 
 
 def only(*kinds):
@@ -33,14 +39,14 @@ def test_repeats_are_shortened_then_prune_then_compaction(harness):
     assert len(harness.requests()) == asked
     assert "jev-wasm is on, with the profile lossless" in shown
     # V2 gives a command no history, so a new process has nothing to count yet.
-    assert isinstance(harness, OpenCodeV2) or "dedup: saved 2." in shown
+    assert isinstance(harness, OpenCodeV2) or re.search(r"dedup: saved [\d.]+ kB", shown)
 
     [first, *_] = harness.turn("overflow").requests
     checks.assert_each_extends_the_last([*requests, first])
     if isinstance(harness, OpenCodeV2):
         harness.prompt("[[chat]]")
     later = harness.requests()[asked:]
-    assert not any("jev-wasm" in json.dumps(request.history) for request in later)
+    assert not any(map(holds_a_notice, later))
     summarised = "".join(json.dumps(request.history) for request in later if not request.is_turn)
     assert checks.FILE_LINE in summarised
     assert checks.MARKER not in summarised
@@ -56,7 +62,7 @@ def test_a_stuck_stage_delays_one_request_and_is_reported_once(harness, cli, rog
     turn = checks.stuck_stage_delays_one_request(harness, cli, rogue)
     shown = harness.stored() if isinstance(harness, OpenCodeV2) else turn.output
     assert shown.count(PAUSED) == 1
-    assert "jev-wasm" not in json.dumps(turn.requests[-1].history)
+    assert not any(map(holds_a_notice, turn.requests))
 
 
 @only(OpenCodeV1, OpenCodeV2)

@@ -1,6 +1,5 @@
 //! Builds, checks and packs the npm package.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -44,11 +43,16 @@ pub fn lint(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "{oxlint} --deny-warnings --config .oxlintrc.json").arg(crate::root()).run()?)
 }
 
+/// Prints a row for each figure of the package that `pack` built last.
+pub fn bench(sh: &Shell, history: &Path) -> Result<()> {
+    let (sh, bin) = (package_shell(sh)?, runtimes(sh)?);
+    Ok(cmd!(sh, "{bin}/node scripts/bench.js {history}").quiet().run()?)
+}
+
 /// A shell in the package, with the pinned Node first on its path and the build tools installed.
 fn package_shell(sh: &Shell) -> Result<Shell> {
     let (bin, sh) = (runtimes(sh)?, sh.clone());
-    let path: OsString = tools::path_with([bin.clone()])?;
-    sh.set_var("PATH", path);
+    sh.set_var("PATH", tools::path_with([bin.clone()])?);
     sh.change_dir(crate::root().join(PACKAGE));
     tools::once(&sh, Path::new("node_modules"), &sh.read_file("package-lock.json")?, || {
         Ok(cmd!(sh, "{bin}/npm ci --silent --no-audit --no-fund --ignore-scripts").run()?)

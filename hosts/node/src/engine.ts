@@ -83,7 +83,7 @@ export class EngineBus implements Bus {
     const answer = this.#call((engine) => engine.advance(messages.length, Uint32Array.from(positions), bytes));
 
     const { outcome, patches } = JSON.parse(answer) as Advanced;
-    update((mirror.patches ??= new Map()), patches);
+    update((mirror.patches ??= []), messages.length, patches);
     for (const at of positions) tapes[at] = record(messages[at]);
     tapes.length = messages.length;
     return { messages: apply(messages, mirror.patches), ...outcome };

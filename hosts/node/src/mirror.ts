@@ -33,12 +33,18 @@ function write(given: unknown, tape: Tape): Tape {
 }
 
 export function record(message: unknown): Tape {
-  return write(message, []);
+  // The copy has no spare capacity, so a history's tapes take fewer cache lines.
+  return write(message, []).slice();
 }
 
 /** Where the tape goes on after this value, or 0 if it holds another. */
-function match(given: unknown, tape: Tape, start: number): number {
-  const value = typeof given === "object" && given !== null ? plain(given) : given;
+function match(value: unknown, tape: Tape, at: number): number {
+  if (typeof value !== "object" || value === null) return tape[at] === value ? at + 1 : 0;
+  return matchObject(plain(value), tape, at);
+}
+
+/** Apart from `match`, so that the compiler inlines that, and a string costs no call. */
+function matchObject(value: unknown, tape: Tape, start: number): number {
   let at = start + 1;
   if (typeof value !== "object" || value === null) return tape[start] === value ? at : 0;
   if (Array.isArray(value)) {
@@ -49,7 +55,8 @@ function match(given: unknown, tape: Tape, start: number): number {
   } else {
     if (tape[start] !== OBJECT) return 0;
     for (const key in value) {
-      if (tape[at] !== key || (at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
+      if (tape[at] !== key) return 0;
+      if ((at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
     }
   }
   return tape[at] === END ? at + 1 : 0;

@@ -7,37 +7,52 @@ type Path = (string | number)[];
 /** Paths and their new JSON. Null removes the message. */
 export type EnginePatch = [Path, string][] | null;
 
-/** A container stays JSON, so that each request gets its own: the harness may change it. */
-type Patch = ({ path: Path; text: string } | { path: Path; json: string })[] | null;
+/** A new value. A container stays JSON, so that each request gets its own: the harness may change it. */
+interface Change {
+  path: Path;
+  value: string;
+  isJson: boolean;
+}
 
-export type Patches = Map<number, Patch>;
+/** By message: its changes, null if it is removed, or nothing. */
+export type Patches = (Change[] | null | undefined)[];
 
-export function update(patches: Patches, changes: [number, EnginePatch][]): void {
-  const decode = ([path, json]: [Path, string]) =>
-    json.startsWith('"') ? { path, text: JSON.parse(json) as string } : { path, json };
-  for (const [at, patch] of changes) {
-    if (patch?.length === 0) patches.delete(at);
-    else patches.set(at, patch && patch.map(decode));
-  }
+function decode([path, json]: [Path, string]): Change {
+  const isJson = !json.startsWith('"');
+  return { path, value: isJson ? json : (JSON.parse(json) as string), isJson };
+}
+
+export function update(patches: Patches, length: number, changes: [number, EnginePatch][]): void {
+  while (patches.length < length) patches.push(undefined);
+  for (const [at, patch] of changes) patches[at] = patch?.length === 0 ? undefined : patch && patch.map(decode);
+  patches.length = length;
 }
 
 function replaced(node: unknown, path: Path, depth: number, value: unknown): unknown {
-  const step = path[depth];
-  if (step === undefined) return value;
-  const source = plain(node as object);
-  const copy = (Array.isArray(source) ? source.slice() : { ...(source as object) }) as Record<string, unknown>;
-  copy[step] = replaced(copy[step], path, depth + 1, value);
-  return copy;
+  if (depth === path.length) return value;
+  const step = path[depth]!;
+  if (typeof step === "number") {
+    const elements = (plain(node as object) as unknown[]).slice();
+    elements[step] = replaced(elements[step], path, depth + 1, value);
+    return elements;
+  }
+  const members = { ...(plain(node as object) as Record<string, unknown>) };
+  members[step] = replaced(members[step], path, depth + 1, value);
+  return members;
 }
 
 export function apply<Message>(messages: readonly Message[], patches: Patches): Message[] {
-  const result: unknown[] = messages.slice();
-  let isAnyRemoved = false;
-  for (const [at, patch] of patches) {
-    isAnyRemoved ||= patch === null;
-    for (const change of patch ?? []) {
-      result[at] = replaced(result[at], change.path, 0, "text" in change ? change.text : JSON.parse(change.json));
+  const result = [];
+  for (let at = 0; at < messages.length; at++) {
+    const patch = patches[at];
+    if (patch === null) continue;
+    let message: unknown = messages[at];
+    if (patch) {
+      for (const { path, value, isJson } of patch) {
+        message = replaced(message, path, 0, isJson ? JSON.parse(value) : value);
+      }
     }
+    result.push(message as Message);
   }
-  return (isAnyRemoved ? result.filter((_, at) => patches.get(at) !== null) : result) as Message[];
+  return result;
 }

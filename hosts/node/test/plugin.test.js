@@ -40,7 +40,7 @@ test("a warning that the harness fails to show does not fail the turn", async ()
 test("old results are cut when Pi is about to compact, though that would not pay before", async () => {
   const rows = (file, count) => Array.from({ length: count }, (_, row) => `row ${row} of ${file} is plain`).join("\n");
   const messages = [{ role: "user", content: "Look." }, ...read("old", rows("old", 1500), "old.txt")];
-  for (let n = 0; n < 30; n++) messages.push({ role: "assistant", content: rows(`reply ${n}`, 200) }, { role: "user", content: "Go on." });
+  for (let n = 0; n < 30; n++) messages.push({ role: "assistant", content: rows(`reply ${n}`, 200) }, { role: "user", content: "Go on." }, ...read(`c${n}`, "short", `${n}.txt`));
   const isCutAt = async (tokens) => {
     writeFileSync(join(newHome(), "config.toml"), 'profile = "balanced"');
     return (await inPi({ tokens }).send(messages)).messages[2] !== messages[2];

@@ -8,7 +8,8 @@ const DEFAULT_RESERVE_TOKENS = 16384;
 
 interface Message {
   role: string;
-  content?: string | object[];
+  /** Of a system message. Pi renders them in order, after its content. */
+  sections?: Record<string, string | null>;
 }
 
 interface Context {
@@ -36,9 +37,7 @@ function show(context: Context, text: string, level: "info" | "warning"): void {
 function withAppended(messages: Message[], text: string): Message[] {
   const [first, ...rest] = messages;
   if (first?.role !== "system") return messages;
-  const { content = "" } = first;
-  const appended = typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }];
-  return [{ ...first, content: appended }, ...rest];
+  return [{ ...first, sections: { ...first.sections, "jev-wasm": text } }, ...rest];
 }
 
 export function extension(pi: Pi): void {

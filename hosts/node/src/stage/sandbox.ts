@@ -85,7 +85,10 @@ class Sandbox {
     this.#read = read;
     try {
       const answer = this.#meter.run(deadlineMs, () => this.#functions[name]?.(...parameters));
-      return JSON.stringify(answer ?? null, (_, value: unknown) => (value instanceof Uint32Array ? [...value] : value));
+      if (name !== "advance") return JSON.stringify(answer ?? null);
+      // These two are typed arrays, which JSON would write as objects.
+      const proposal = answer as Record<"withdraw" | "restore", Uint32Array>;
+      return JSON.stringify({ ...proposal, withdraw: [...proposal.withdraw], restore: [...proposal.restore] });
     } finally {
       this.#read = unreadable;
     }
