@@ -130,4 +130,5 @@ def home(new_home, monkeypatch):
     """This test's JEV_WASM_HOME, so that none touches the user's."""
     home = new_home()
     monkeypatch.setenv("JEV_WASM_HOME", str(home))
+    monkeypatch.setenv("JEV_BUS_HOME", str(home / "bus"))
     return home

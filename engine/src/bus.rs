@@ -13,6 +13,7 @@ use crate::json::{self, Fields};
 use crate::memory_store::MemoryStore;
 use crate::outcome::Outcome;
 use crate::outline::{Delta, Outline};
+use crate::registry::{self, Installed, Registry};
 use crate::setup::{Options, Setup, Stage};
 use crate::snapshot::{Envelope, Request};
 
@@ -48,7 +49,9 @@ struct Slot<Mirror> {
 
 #[derive(Default)]
 struct Configured {
-    text: Option<Vec<u8>>,
+    /// Of `config.toml` and the registry, where they could be read.
+    texts: Option<[Option<Vec<u8>>; 2]>,
+    installed: Vec<Installed>,
     setup: Arc<Setup>,
     stages: HashMap<String, Arc<Stage>>,
 }
@@ -108,31 +111,74 @@ impl<Mirror: Default> Bus<Mirror> {
         &self.options
     }
 
-    /// The file is read on every request, so that a change made anywhere takes effect at once.
+    /// The files are read on every request, so that a change made anywhere takes effect at once.
     pub fn setup(&self) -> Arc<Setup> {
-        let text = self.home.read(config::FILE, 0);
+        let [config, registry] = [config::FILE, registry::FILE].map(|file| self.home.read(file, 0));
+        let texts = Some([config.clone().ok(), registry.clone().ok()]);
         let mut configured = lock(&self.configured);
-        if configured.text.is_none() || configured.text.as_ref() != text.as_ref().ok() {
-            configured.text = text.as_ref().ok().cloned();
-            let setup = match text.and_then(|text| Config::parse(&text)) {
+        if configured.texts != texts {
+            configured.texts = texts;
+            let mut problems = Vec::new();
+            match registry.and_then(|text| Registry::parse(&text)) {
+                Ok(registry) => configured.installed = registry.stages,
+                Err(problem) => problems.push(problem),
+            }
+            let mut setup = match config.and_then(|text| Config::parse(&text)) {
                 Ok(config) => self.build_setup(&mut configured, config, &self.options),
-                // Guessing could turn on what the user turned off, so only the ledger is replayed.
-                Err(problem) => Setup { problems: vec![problem], ..Setup::default() },
+                // Guessing could turn on what the user turned off, so only redaction goes on.
+                Err(problem) => {
+                    problems.push(problem);
+                    let redacting = configured.installed.iter().filter(|stage| stage.manifest.redacts);
+                    let stages = Some(redacting.map(|stage| stage.name().into()).collect());
+                    self.build_setup(
+                        &mut configured,
+                        Config::default(),
+                        &Options { stages, ..self.options.clone() },
+                    )
+                }
             };
+            setup.problems.splice(..0, problems);
             configured.setup = Arc::new(setup);
         }
         configured.setup.clone()
     }
 
+    /// A carrier calls this as it starts, so that no request waits for a large stage to load.
+    pub fn load_installed(&self) {
+        if Registry::load(self.home()).is_ok_and(|registry| !registry.stages.is_empty()) {
+            self.setup();
+        }
+    }
+
     fn build_setup(&self, configured: &mut Configured, config: Config, options: &Options) -> Setup {
-        Setup::new(config, options, |spec| match configured.stages.get(spec) {
-            Some(stage) => Ok(stage.clone()),
-            None => {
-                let stage = Arc::new(Stage::load(&*self.runtime, spec)?);
-                configured.stages.insert(spec.into(), stage.clone());
-                Ok(stage)
+        let Configured { installed, stages, .. } = configured;
+        let mut options = options.clone();
+        options.stages.get_or_insert_with(|| {
+            let built_in = options.profile.unwrap_or(config.profile).stages().iter().copied();
+            built_in.chain(installed.iter().map(Installed::name)).map(String::from).collect()
+        });
+        let mut refusals = Vec::new();
+        let mut setup = Setup::new(config, &options, |spec| {
+            let pinned = installed.iter().find(|stage| stage.name() == spec);
+            let is_current =
+                |stage: &&Arc<Stage>| pinned.is_none_or(|pinned| pinned.sha256 == stage.component.sha256());
+            if let Some(stage) = stages.get(spec).filter(is_current) {
+                return Ok(stage.clone());
             }
-        })
+            let stage =
+                Arc::new(match pinned.map(|pinned| (pinned, pinned.load(&*self.runtime, &*self.home))) {
+                    Some((pinned, Err(problem))) if pinned.manifest.redacts => {
+                        refusals.push(problem);
+                        return Ok(Arc::new(pinned.stand_in()));
+                    }
+                    Some((_, loaded)) => loaded?,
+                    None => Stage::load(&*self.runtime, spec)?,
+                });
+            stages.insert(spec.into(), stage.clone());
+            Ok(stage)
+        });
+        setup.problems.append(&mut refusals);
+        setup
     }
 
     /// The conversation that this request continues. `clock` is the host's time in milliseconds.

@@ -46,6 +46,9 @@ pub fn unreadable_stage(cause: &str) -> String {
 pub trait Runtime: Send + Sync {
     /// `spec` is a built-in stage's name or the path of a component. An error says how to fix it.
     fn load(&self, spec: &str) -> Result<Arc<dyn Component>, String>;
+
+    /// The same, for an installed stage's bytes.
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn Component>, String>;
 }
 
 pub trait Component: Send + Sync {
@@ -61,6 +64,11 @@ pub trait Instance: Send {
     /// None if the stage has no `review` interface.
     fn plan(&mut self, call: Call, goal: &str, arrivals_only: bool) -> Result<Option<Preview>, Failure>;
     fn approve(&mut self, call: Call, plan: &str, answers: Vec<Answer>) -> Result<String, Failure>;
+
+    /// For `stage check`, where the host can tell.
+    fn memory_bytes(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// Files under the jev-wasm home, named by relative paths. Other processes may use them too.

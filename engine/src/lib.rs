@@ -28,6 +28,7 @@ pub mod patch;
 pub mod recall;
 mod redact;
 mod redaction;
+pub mod registry;
 pub mod review;
 mod schedule;
 pub mod setup;
@@ -36,6 +37,7 @@ pub mod snapshot;
 mod text;
 mod tools;
 pub mod transcript;
+pub mod v1;
 mod wrapped;
 
 pub use error::Error;

@@ -18,7 +18,7 @@ const DESCRIBE_DEADLINE_MS: u64 = 2000;
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub profile: Option<Profile>,
-    /// Names or paths. None means the profile's chain.
+    /// Names or paths. None means the profile's chain and every installed stage.
     pub stages: Option<Vec<String>>,
     pub settings: Settings,
     pub models: Vec<models::Entry>,
@@ -36,8 +36,13 @@ pub struct Stage {
 
 impl Stage {
     pub fn load(runtime: &dyn Runtime, spec: &str) -> Result<Stage, Error> {
+        Stage::describe(runtime.load(spec), spec)
+    }
+
+    /// Asks what a runtime made of `spec` for its manifest.
+    pub fn describe(loaded: Result<Arc<dyn Component>, String>, spec: &str) -> Result<Stage, Error> {
         let refuse = |problem| Error::Stage { spec: spec.into(), problem };
-        let component = runtime.load(spec).map_err(refuse)?;
+        let component = loaded.map_err(refuse)?;
         let call = Call { deadline_ms: DESCRIBE_DEADLINE_MS, ..Call::default() };
         let manifest =
             component.instantiate(call.clone()).and_then(|mut instance| instance.describe(call)).map_err(

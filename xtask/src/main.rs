@@ -2,6 +2,8 @@
 
 mod bench;
 mod dist;
+mod examples;
+mod misbehaving;
 mod npm;
 mod python;
 mod stages;
@@ -21,6 +23,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   npm | wheel       build only that package
   pytest            test the packages that are in target/dist
   bench             measure speed and memory in every host
+  examples          build the example stages and the misbehaving ones
+  tutorial          build and test the code of docs/writing-a-stage.md
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
 
 fn main() -> Result<()> {
@@ -28,6 +32,8 @@ fn main() -> Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(root());
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["examples"] => misbehaving::build(&sh).and_then(|()| examples::build(&sh)),
+        ["tutorial"] => examples::tutorial(&sh),
         ["npm"] => npm::pack(&sh).map(drop),
         ["test"] => test::all(&sh),
         ["lint"] => test::lint(&sh),

@@ -43,10 +43,9 @@ pub fn lint(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "{oxlint} --deny-warnings --config .oxlintrc.json").arg(crate::root()).run()?)
 }
 
-/// Prints a row for each figure of the package that `pack` built last.
-pub fn bench(sh: &Shell, history: &Path) -> Result<()> {
-    let (sh, bin) = (package_shell(sh)?, runtimes(sh)?);
-    Ok(cmd!(sh, "{bin}/node scripts/bench.js {history}").quiet().run()?)
+/// One of the package's build tools. It needs Node on its path.
+pub fn tool(sh: &Shell, name: &str) -> Result<PathBuf> {
+    Ok(package_shell(sh)?.current_dir().join("node_modules/.bin").join(name))
 }
 
 /// A shell in the package, with the pinned Node first on its path and the build tools installed.

@@ -4,25 +4,21 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::tools::{WASM_TARGET, WasmRust};
-use crate::{dist, npm, python, stages};
+use crate::{dist, examples, misbehaving, npm, python, stages};
 
 pub fn all(sh: &Shell) -> Result<()> {
     lint(sh)?;
     stages::check(sh)?;
-    WasmRust::find(sh)?
-        .cargo(sh)?
-        .args([
-            "test",
-            "--quiet",
-            "--locked",
-            "--manifest-path",
-            "guest/Cargo.toml",
-            "--package",
-            "jev-stage",
-        ])
+    let libraries = ["--package=jev-stage", "--package=jev-secrets", "--package=redact"];
+    cmd!(sh, "cargo test --quiet --locked --manifest-path guest/Cargo.toml {libraries...}")
+        .env("CARGO_TARGET_DIR", crate::target().join("guest"))
         .run()?;
     cmd!(sh, "cargo test --release --locked").run()?;
     dist::build(sh)?;
+    misbehaving::build(sh)?;
+    examples::build(sh)?;
+    examples::tutorial(sh)?;
+    examples::lint(sh)?;
     python::pytest(sh)
 }
 

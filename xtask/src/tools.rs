@@ -63,13 +63,17 @@ impl WasmRust {
 
     /// Its cargo, with a target directory of its own and no path of this machine in the output.
     pub fn cargo<'a>(&self, sh: &'a Shell) -> Result<Cmd<'a>> {
+        self.command(sh, &self.sysroot.join("bin/cargo"))
+    }
+
+    /// A program that runs that cargo.
+    pub fn command<'a>(&self, sh: &'a Shell, program: &Path) -> Result<Cmd<'a>> {
         let (bin, home) = (self.sysroot.join("bin"), dirs::home_dir().unwrap_or_default());
         let version = sh.cmd(bin.join("rustc")).arg("-vV").read()?;
         let commit = version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or_default();
         let cargo_home = std::env::var_os("CARGO_HOME").map_or_else(|| home.join(".cargo"), PathBuf::from);
         let flags = [
             "-Ctarget-feature=+simd128".to_string(),
-            format!("--remap-path-prefix={}=/src", crate::root().display()),
             format!("--remap-path-prefix={}=/cargo", cargo_home.display()),
             format!(
                 "--remap-path-prefix={}=/rustc/{commit}",
@@ -77,7 +81,7 @@ impl WasmRust {
             ),
         ];
         Ok(sh
-            .cmd(bin.join("cargo"))
+            .cmd(program)
             .env("PATH", path_with([bin.clone()])?)
             .env("RUSTC", bin.join("rustc"))
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))

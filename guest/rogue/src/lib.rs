@@ -122,6 +122,17 @@ impl Stage for Rogue {
                 let native = conversation.native(0).ok_or("no canonical form")?;
                 proposal.edits.push(Edit::new(Timing::Now, [Change::replace(item.index, native)]));
             }
+            "session" | "count" => {
+                let note = match &*self.act {
+                    "session" => conversation.session.id.clone(),
+                    _ => conversation.len().to_string(),
+                };
+                let is_read = |output: &jev_stage::ToolOutput| output.call.kind == jev_stage::ToolKind::Read;
+                conversation
+                    .arrivals()
+                    .filter(is_read)
+                    .for_each(|read| proposal.splice(read.span(0..0), &note));
+            }
             "edit" => proposal.edits.extend(self.edits.iter().map(Scripted::edit)),
             _ => {}
         }

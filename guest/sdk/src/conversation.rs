@@ -2,9 +2,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use crate::glue::Turn;
-use crate::glue::bindings::jev::bus::transcript;
 use crate::glue::bindings::jev::bus::types::Marks;
-use crate::{Body, Index, Item, Need, Session, Span, Status, ToolCall};
+use crate::{Body, Index, Item, Need, Session, Span, Status, ToolCall, transcript};
 
 /// The whole conversation so far, put together from the turns that the engine sends.
 pub struct Conversation {
@@ -140,6 +139,20 @@ impl Conversation {
         (self.frontier.max(self.keep)..self.len())
             .filter_map(|index| self.output(index))
             .filter(|output| output.item.editable)
+    }
+
+    /// Every tool result that is new to this stage, sent or not, editable or not. A stage that
+    /// `redacts` has to check them all.
+    pub fn new_results(&self) -> impl Iterator<Item = Index> {
+        (self.keep..self.len()).filter(|&index| matches!(self.item(index).body, Body::Result(_)))
+    }
+
+    /// Whether one splice can cover `span`: it holds no join, and touches nothing hidden or needed.
+    pub fn is_free(&self, span: Span) -> bool {
+        let needed = self.needed(span.item).iter().map(|need| &need.span);
+        let mut taken = self.hidden(span.item).iter().chain(needed);
+        !self.item(span.item).joins.iter().any(|join| (span.start..span.end).contains(join))
+            && !taken.any(|other| other.start < span.end && span.start < other.end)
     }
 
     /// If the output's call repeats the call just before it, the result of that one.

@@ -1,10 +1,33 @@
 //! Write a jev-wasm stage: implement [`Stage`] and call [`export_stage!`].
+//!
+//! ```
+//! use jev_stage::{Conversation, Manifest, Proposal, Result, Stage, export_stage};
+//!
+//! #[derive(serde::Deserialize)]
+//! pub struct Hello;
+//!
+//! impl Stage for Hello {
+//!     fn manifest() -> Manifest { Manifest::for_results("hello", "0.1.0") }
+//!     fn advance(&mut self, conversation: &Conversation, proposal: &mut Proposal) -> Result {
+//!         conversation.arrivals().for_each(|output| proposal.splice(output.span(0..0), "Hello! "));
+//!         Ok(())
+//!     }
+//! }
+//! export_stage!(Hello);
+//!
+//! # fn main() {
+//! let sent = jev_stage::testing::Chat::<Hello>::new().shell("pwd", "/src").send();
+//! assert_eq!(sent.last(), "Hello! /src");
+//! # }
+//! ```
 
 mod conversation;
 mod edits;
 #[doc(hidden)]
 pub mod glue;
 pub mod lines;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 
 pub use conversation::{Conversation, ToolOutput};
 pub use glue::bindings::exports::jev::bus::review::{Answer, Inquiry, Preview, Question};
@@ -13,6 +36,11 @@ pub use glue::bindings::jev::bus::types::{
     Timing, ToolCall, ToolKind,
 };
 pub use glue::log;
+
+#[cfg(target_arch = "wasm32")]
+use glue::bindings::jev::bus::transcript;
+#[cfg(not(target_arch = "wasm32"))]
+use testing::transcript;
 
 /// An error is shown to the user as a note. The request goes on without this stage's new edits.
 pub type Result<T = ()> = std::result::Result<T, String>;

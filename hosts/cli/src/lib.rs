@@ -26,6 +26,9 @@ enum Command {
     Inspect(commands::inspect::Inspect),
     #[command(subcommand)]
     Prune(commands::prune::Prune),
+    #[command(subcommand)]
+    Stage(commands::stage::StageCommand),
+    BusStage(commands::bus_stage::BusStage),
 }
 
 /// Returns the exit status: 1 for bad input, 2 for bad usage.
@@ -36,6 +39,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Recall(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Prune(command) => command.run(),
+        Command::Stage(command) => command.run(),
+        Command::BusStage(command) => command.run(),
     });
     let Err(error) = result else { return 0 };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {

@@ -29,3 +29,14 @@ pub fn compile(engine: &Engine, home: &Home, sha256: &str, wasm: &[u8]) -> wasmt
     let _ = home.replace(&name, &code);
     Ok(component)
 }
+
+impl Home {
+    /// Frees the compiled copies of a component. One that stays only costs space.
+    pub fn forget_compiled(&self, sha256: &str) {
+        for entry in std::fs::read_dir(self.path().join("cache")).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(sha256) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
+    }
+}

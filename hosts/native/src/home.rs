@@ -17,9 +17,13 @@ impl Home {
 
     /// `JEV_WASM_HOME`, or `~/.jev/wasm`.
     pub fn locate() -> Result<Home, Error> {
-        let chosen = std::env::var_os("JEV_WASM_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = chosen.or_else(|| Some(std::env::home_dir()?.join(".jev").join("wasm")));
-        path.map(Home).ok_or_else(|| Error::Config("there is no home directory; set JEV_WASM_HOME".into()))
+        Home::named("JEV_WASM_HOME", "wasm")
+    }
+
+    pub(crate) fn named(variable: &str, folder: &str) -> Result<Home, Error> {
+        let chosen = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = chosen.or_else(|| Some(std::env::home_dir()?.join(".jev").join(folder)));
+        path.map(Home).ok_or_else(|| Error::Config(format!("there is no home directory; set {variable}")))
     }
 
     pub fn path(&self) -> &Path {
@@ -27,7 +31,7 @@ impl Home {
     }
 
     /// The file's path, with its directory made.
-    fn prepare(&self, name: &str) -> io::Result<PathBuf> {
+    pub(crate) fn prepare(&self, name: &str) -> io::Result<PathBuf> {
         let (path, mut builder) = (self.0.join(name), DirBuilder::new());
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -36,7 +40,7 @@ impl Home {
     }
 }
 
-fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) -> Result<T, Error> {
+pub(crate) fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) -> Result<T, Error> {
     operation().map_err(|error| Error::Store { name: name.into(), problem: error.kind().to_string() })
 }
 

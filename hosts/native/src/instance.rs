@@ -117,6 +117,10 @@ impl Instance {
 }
 
 impl host::Instance for Instance {
+    fn memory_bytes(&self) -> Option<usize> {
+        Some(self.sandbox.store.data().growth.bytes)
+    }
+
     fn describe(&mut self, call: Call) -> Result<Manifest, Failure> {
         self.sandbox.run(call, |store| self.stage.call_describe(store)).map(Into::into)
     }

@@ -1,5 +1,6 @@
 //! The native host: stages under wasmtime, state in files.
 
+mod bus_home;
 mod cache;
 mod convert;
 mod home;

@@ -14,7 +14,7 @@ const MEMORY_COUNT_LIMIT: usize = 16;
 /// Sums over all memories and all tables, where `StoreLimits` would cap each one alone.
 #[derive(Default)]
 pub struct Growth {
-    bytes: usize,
+    pub bytes: usize,
     elements: usize,
     pub was_refused: bool,
 }

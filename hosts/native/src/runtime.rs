@@ -52,6 +52,16 @@ impl Wasmtime {
         Ok(Wasmtime { engine, ticker, home, log })
     }
 
+    /// The names that a component imports, and those that it exports. None, if it does not compile.
+    pub fn interfaces(&self, wasm: &[u8]) -> (Vec<String>, Vec<String>) {
+        let Ok(component) = cache::compile(&self.engine, &self.home, &sha256(wasm), wasm) else {
+            return Default::default();
+        };
+        let (engine, kind) = (&self.engine, component.component_type());
+        let imports = kind.imports(engine).map(|(name, _)| name.into()).collect();
+        (imports, kind.exports(engine).map(|(name, _)| name.into()).collect())
+    }
+
     fn link(
         &self,
         sha256: String,
@@ -82,10 +92,13 @@ fn first_line(error: &wasmtime::Error) -> String {
 
 impl host::Runtime for Wasmtime {
     fn load(&self, spec: &str) -> Result<Arc<dyn host::Component>, String> {
-        let wasm = read(spec)?;
-        contract::check_header(&wasm)?;
-        let sha256 = sha256(&wasm);
-        let component = cache::compile(&self.engine, &self.home, &sha256, &wasm).map_err(|error| {
+        self.compile(&read(spec)?)
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn host::Component>, String> {
+        contract::check_header(wasm)?;
+        let sha256 = sha256(wasm);
+        let component = cache::compile(&self.engine, &self.home, &sha256, wasm).map_err(|error| {
             format!("this is not a valid component ({}); build or copy it again", first_line(&error))
         })?;
         contract::check_exports(component.component_type().exports(&self.engine).map(|(name, _)| name))?;

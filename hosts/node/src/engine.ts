@@ -22,6 +22,12 @@ interface Advanced {
   patches: [number, EnginePatch][];
 }
 
+/** A carrier's place in the jev-bus v1 registry. */
+export interface Standing {
+  carries: boolean;
+  warnings: string[];
+}
+
 /** The engine panicked, and its instance is gone. */
 class Crash extends Error {}
 
@@ -65,6 +71,10 @@ export class EngineBus implements Bus {
   recall(session: string, input: unknown): string {
     const json = toJson(input, "the input of jev_recall");
     return this.#call((engine) => engine.recall(String(session), json));
+  }
+
+  join(harness: string): Standing {
+    return JSON.parse(this.#call((engine) => engine.join(new Home("JEV_BUS_HOME", "bus"), harness))) as Standing;
   }
 
   /** Whether the session's latest request is in memory. */

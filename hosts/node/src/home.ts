@@ -30,7 +30,11 @@ function readFrom(file: string, offset: number): Buffer {
 }
 
 export class Home {
-  readonly #root = path.resolve(process.env["JEV_WASM_HOME"] || path.join(os().homedir(), ".jev", "wasm"));
+  readonly #root: string;
+
+  constructor(variable = "JEV_WASM_HOME", folder = "wasm") {
+    this.#root = path.resolve(process.env[variable] || path.join(os().homedir(), ".jev", folder));
+  }
 
   read(name: string, offset: number): Buffer {
     return unlessMissing(() => readFrom(this.#file(name), offset), EMPTY);
@@ -55,6 +59,25 @@ export class Home {
 
   remove(name: string): void {
     unlessMissing(() => fs.unlinkSync(this.#file(name)), undefined);
+  }
+
+  /** Creates a lock file that names this process, or else gives the age of the one that is there. */
+  lock(name: string): number | undefined {
+    const file = this.#prepare(name);
+    try {
+      return void fs.writeFileSync(file, String(process.pid), { mode: 0o600, flag: "wx" });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+      return unlessMissing(() => Date.now() - fs.statSync(file).mtimeMs, 0);
+    }
+  }
+
+  isRunning(id: number): boolean {
+    try {
+      return id > 0 && process.kill(id, 0);
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code === "EPERM";
+    }
   }
 
   #file(name: string): string {

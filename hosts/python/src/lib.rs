@@ -38,6 +38,13 @@ mod _native {
     #[pymodule_export]
     const RECALL_SCHEMA: &str = jev_engine::recall::SCHEMA;
 
+    /// Takes the harness's slot in the jev-bus v1 registry: whether we carry it, and what to tell the user.
+    #[pyfunction]
+    fn join(harness: &str) -> PyResult<(bool, Vec<String>)> {
+        let standing = jev_engine::v1::join(&jev_native::Home::locate_bus().map_err(super::raise)?, harness);
+        Ok((standing.carries, standing.warnings))
+    }
+
     #[pyfunction]
     fn main(py: Python, arguments: Vec<OsString>) -> u8 {
         let status = py.detach(|| jev_wasm::main(arguments));

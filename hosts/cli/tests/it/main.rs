@@ -1,5 +1,6 @@
 //! The engine, the built-in stages and the command line, tested together as one binary.
 
+mod bus_v1;
 mod config;
 mod edits;
 mod errors;
@@ -13,6 +14,7 @@ mod recordings;
 mod reports;
 mod sandbox;
 mod schedule;
+mod stage_commands;
 mod support;
 mod tools;
 mod trim;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jev_engine::Error;
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
 use jev_engine::host::{self, Call, Failure};
+use jev_engine::v1::{Folder, Lock};
 use js_sys::Uint8Array;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,8 +23,15 @@ extern "C" {
     fn replace_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn remove_file(this: &Home, name: &str) -> Result<(), Thrown>;
+    /// The age of the lock that is in the way, if one is.
+    #[wasm_bindgen(method, catch, js_name = lock)]
+    fn lock_file(this: &Home, name: &str) -> Result<Option<f64>, Thrown>;
+    #[wasm_bindgen(method, js_name = isRunning)]
+    fn has_process(this: &Home, process: u32) -> bool;
 
     pub type Loader;
+    #[wasm_bindgen(method, catch, js_name = compile)]
+    fn compile_stage(this: &Loader, wasm: &[u8]) -> Result<Stage, Thrown>;
     #[wasm_bindgen(method, catch, js_name = load)]
     fn load_stage(this: &Loader, spec: &str) -> Result<Stage, Thrown>;
 
@@ -92,6 +100,17 @@ impl host::Store for Home {
     }
 }
 
+impl Folder for Home {
+    fn lock(&self, name: &str) -> Result<Lock, Error> {
+        let age = self.lock_file(name).map_err(store_error(name))?;
+        Ok(age.map_or(Lock::Taken, |age| Lock::Held { age_ms: age as u64 }))
+    }
+
+    fn is_running(&self, process: u32) -> bool {
+        self.has_process(process)
+    }
+}
+
 struct Component {
     stage: Stage,
     sha256: String,
@@ -103,6 +122,11 @@ impl host::Runtime for Loader {
             Some(code) => host::unreadable_stage(&system_error(code)),
             None => thrown.message(),
         })?;
+        Ok(Arc::new(Component { sha256: stage.sha256(), stage }))
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn host::Component>, String> {
+        let stage = self.compile_stage(wasm).map_err(|thrown| thrown.message())?;
         Ok(Arc::new(Component { sha256: stage.sha256(), stage }))
     }
 }

@@ -92,6 +92,16 @@ impl Engine {
         serde_json::to_string(&Advanced { outcome: &outcome, patches }).map_err(|_| line(Error::Engine))
     }
 
+    /// Takes the harness's slot in the jev-bus v1 registry, and loads the stages now if some may be slow.
+    pub fn join(
+        &self,
+        #[wasm_bindgen(unchecked_param_type = "object")] folder: Home,
+        harness: &str,
+    ) -> String {
+        self.bus.load_installed();
+        json!(jev_engine::v1::join(&folder, harness)).to_string()
+    }
+
     pub fn holds(&self, session: &str) -> bool {
         self.bus.find(session).is_some()
     }

@@ -1,6 +1,6 @@
 /** What the three plugins share: a bus that never throws into its harness. */
 
-import { EngineBus } from "../engine.js";
+import { EngineBus, type Standing } from "../engine.js";
 import type { Result, Snapshot } from "../types.js";
 
 export const COMMAND = { name: "prune", description: "Show what jev-wasm saves, or set its profile" };
@@ -32,6 +32,15 @@ export async function attempt<T>(action: () => T | Promise<T>): Promise<T | unde
 export class Carrier {
   #started: EngineBus | undefined;
   readonly #shown = new Set<string>();
+  readonly #standing: Standing;
+
+  constructor(harness: "pi" | "opencode") {
+    try {
+      this.#standing = this.#bus.join(harness);
+    } catch (error) {
+      this.#standing = { carries: true, warnings: [explain(error)] };
+    }
+  }
 
   get #bus(): EngineBus {
     return (this.#started ??= new EngineBus({}, { isChecked: false }));
@@ -44,12 +53,12 @@ export class Carrier {
   ): Promise<Result<Message> | undefined> {
     let result, warnings;
     try {
-      result = this.#bus.transform(await snapshot());
-      warnings = result.warnings ?? [];
+      result = this.#standing.carries ? this.#bus.transform(await snapshot()) : undefined;
+      warnings = result?.warnings ?? [];
     } catch (error) {
       warnings = [`${explain(error)}. The request goes out as it came.`];
     }
-    for (const warning of warnings) {
+    for (const warning of [...this.#standing.warnings, ...warnings]) {
       // Not awaited: a harness may hold a notice back until the turn that this hook is part of ends.
       if (!this.#shown.has(warning)) void attempt(() => warn(warning));
       this.#shown.add(warning);

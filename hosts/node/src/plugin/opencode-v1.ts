@@ -64,7 +64,7 @@ function usedTokens(messages: Message[]): number {
 }
 
 export async function server({ client }: { client: Client }): Promise<object> {
-  const carrier = new Carrier();
+  const carrier = new Carrier("opencode");
   const compacting = new Set<string>();
   const compactsAt = new Map<string | undefined, number>();
   const systemAppends = new Map<string | undefined, string>();

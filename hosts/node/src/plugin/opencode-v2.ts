@@ -39,7 +39,7 @@ function dropNotices(request: Request): void {
 }
 
 export async function setup({ session, command, tool }: Context): Promise<void> {
-  const carrier = new Carrier();
+  const carrier = new Carrier("opencode");
   const show = (sessionID: string, description: string) =>
     session.synthetic({ sessionID, text: NOTICE, description, resume: false });
 

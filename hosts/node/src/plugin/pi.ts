@@ -41,7 +41,7 @@ function withAppended(messages: Message[], text: string): Message[] {
 }
 
 export function extension(pi: Pi): void {
-  const carrier = new Carrier();
+  const carrier = new Carrier("pi");
   let systemAppend: string | undefined;
 
   function snapshot(context: Context, messages: Message[]): Snapshot<Message> {

@@ -41,7 +41,10 @@ export class Loader {
   /** An error with a `code` means that the file could not be read. */
   load(spec: string): Stage {
     if (builtIn.includes(spec)) return new Stage(readBundle(packaged(`stages/${spec}.stage`)));
-    const component = readComponent(spec);
+    return this.compile(readComponent(spec));
+  }
+
+  compile(component: Uint8Array): Stage {
     // componentize-py needs these, which V8 has had by default since Node 22.
     if (process.versions.node.startsWith("20.")) v8().setFlagsFromString("--experimental-wasm-extended-const");
     try {
@@ -51,7 +54,7 @@ export class Loader {
     }
   }
 
-  #transpiled(component: Buffer): Buffer {
+  #transpiled(component: Uint8Array): Buffer {
     const id = sha256(component).toString("hex");
     const name = `cache/${id}-${transpilerId}.stage`;
     try {

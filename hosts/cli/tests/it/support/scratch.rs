@@ -26,6 +26,10 @@ impl Runtime for SharedRuntime {
         }
         Ok(loaded[spec].clone())
     }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn Component>, String> {
+        self.wasmtime.compile(wasm)
+    }
 }
 
 fn shared_home() -> PathBuf {
@@ -84,6 +88,7 @@ impl Scratch {
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_jev-wasm"));
         command.current_dir(self.0.path()).env("JEV_WASM_HOME", self.path("home")).env("HOME", self.0.path());
+        command.env_remove("JEV_BUS_HOME");
         command
     }
 

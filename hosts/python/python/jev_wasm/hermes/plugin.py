@@ -39,6 +39,10 @@ class Plugin:
         self._lock = threading.Lock()
         # By thread, because both middlewares of a request run on one.
         self._turn = threading.local()
+        self._carries = True
+        self._untold: list[str] = []
+        with self._guard("the jev-bus v1 registry is left alone"):
+            self._carries, self._untold = _native.join("hermes")
 
     @cached_property
     def _bus(self) -> Bus:
@@ -76,6 +80,10 @@ class Plugin:
             return f"jev-wasm: {error}"
 
     def _shorten(self, request: Request, context: Mapping[str, Any]) -> Edit | None:
+        for warning in self._untold:
+            self._warn(warning)
+        if not self._carries:
+            return None
         shape = SHAPES.get(context["api_mode"])
         if shape is None:
             self._warn(f"jev-wasm leaves {context['api_mode']} requests alone; it reads {', '.join(SHAPES)}.")

@@ -1,0 +1,95 @@
+"""A stage that misbehaves has the same outcome in every host, and costs the turn only a note."""
+
+import subprocess
+
+import pytest
+from runner import HOSTS
+from samples import NOW, call, rereading
+
+DEADLINE, TRAP = "it ran past its deadline", "it trapped"
+MEMORY, OUTPUT = "it asked for more than 512 MiB of memory", "its answer was larger than 32 MiB"
+
+
+def failed(detail):
+    return {"action": "failed", "detail": detail}
+
+
+# `saw` counts one more than what the stage found, so 1 shows that it ran and found nothing.
+NOTHING = {"action": "saw", "count": 1}
+ASSEMBLED = {
+    "tail-call-loop": failed(DEADLINE),
+    "fill": failed(DEADLINE),
+    "memories": failed(MEMORY),
+    "tables": failed(MEMORY),
+    "bad-case": failed(TRAP),
+    "bad-text": failed(TRAP),
+    "bad-pointer": failed(TRAP),
+    "bad-length": failed(TRAP),
+    "file": failed(TRAP),
+    "socket": failed(TRAP),
+    "clock": NOTHING,
+    "random": NOTHING,
+    "environment": NOTHING,
+    "directories": NOTHING,
+}
+ROGUE = {
+    "loop": failed(DEADLINE),
+    "copy": failed(DEADLINE),
+    "recurse": failed(TRAP),
+    "allocate": failed(MEMORY),
+    "huge": failed(OUTPUT),
+    "peek": {"action": "peeked", "bytes": 0},
+    "log": None,
+}
+
+
+@pytest.fixture(scope="session")
+def assembled(target):
+    return lambda name: str(target / f"misbehaving/{name}.wasm")
+
+
+def check(hosts, stage, expected, settings=None):
+    """Three turns beside dedup. The stage behaves in the first, and dedup has work in the other two."""
+    second = {**rereading(), "now": NOW}
+    first = {**second, "messages": second["messages"][:1]}
+    other = second["messages"][4]["content"]
+    third = {**second, "messages": second["messages"] + call(9, "read", {"path": "other.py"}, other)}
+    # Where a limit other than time should stop it, a busy machine must not get there first.
+    config = f"deadline_ms = {500 if expected == failed(DEADLINE) else 60_000}"
+    results = hosts.everywhere(
+        [first, second, third],
+        lambda home: (home / "config.toml").write_text(config),
+        stages=["dedup", stage],
+        settings=settings or {},
+    )
+    notes = [note for note in results[1]["notes"] if note["stage"] in ("bad", "rogue")]
+    assert [{**note, "stage": None} for note in notes] == ([{**expected, "stage": None}] if expected else [])
+    for snapshot, result in zip([second, third], results[1:], strict=True):
+        assert result["messages"][-1]["content"].startswith("[jev: ")
+        assert result["messages"][:6] == snapshot["messages"][:6]
+
+
+@pytest.mark.parametrize("name", ASSEMBLED)
+def test_an_assembled_component(hosts, assembled, name):
+    check(hosts, assembled(name), ASSEMBLED[name])
+
+
+@pytest.mark.parametrize("act", ROGUE)
+def test_a_compiled_stage(hosts, rogue, act):
+    check(hosts, str(rogue), ROGUE[act], {"rogue": {"act": act, "after": 4}})
+
+
+@pytest.mark.parametrize("name", ["start-loop", "describe-loop"])
+def test_a_loop_before_the_first_turn_is_refused_at_load(hosts, assembled, name):
+    commands = [hosts.command(host, {"stages": [assembled(name)]}) for host in HOSTS]
+    quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    for process in [subprocess.Popen(command, **quiet) for command in commands]:
+        _, errors = process.communicate(timeout=60)
+        assert process.returncode == 1
+        assert f"it could not describe itself: {DEADLINE}" in errors, process.args
+
+
+def test_overlapping_claims_are_refused_at_install(cli, assembled, home):
+    added = subprocess.run([cli, "stage", "add", assembled("unshared")], capture_output=True, text=True)
+    assert (added.returncode, "its claims overlap those of dedup" in added.stderr) == (1, True)
+    assert not (home / "stages/registry.json").exists()
