@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use toml_edit::DocumentMut;
 
 use crate::host::Store;
-use crate::{Error, models};
+use crate::{Error, evaluator, models};
 
 pub const FILE: &str = "config.toml";
 const VERSION: u32 = 1;
@@ -86,6 +86,7 @@ pub struct Config {
     pub payback_requests: u32,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
+    pub evaluator: evaluator::Choice,
 }
 
 impl Default for Config {
@@ -99,6 +100,7 @@ impl Default for Config {
             payback_requests: 20,
             stages: Settings::new(),
             models: Vec::new(),
+            evaluator: evaluator::Choice::default(),
         }
     }
 }

@@ -15,6 +15,7 @@ pub mod conversation;
 mod cut;
 mod decide;
 mod error;
+pub mod evaluator;
 pub mod format;
 pub mod host;
 pub mod json;

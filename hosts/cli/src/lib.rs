@@ -2,6 +2,7 @@
 
 mod chain;
 mod commands;
+pub mod evaluator;
 mod input;
 mod replay;
 

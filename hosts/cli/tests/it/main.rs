@@ -4,6 +4,7 @@ mod bus_v1;
 mod config;
 mod edits;
 mod errors;
+mod evaluator;
 mod files;
 mod ledger;
 mod profiles;

@@ -1,6 +1,7 @@
 //! What the tests share: a scratch home, the real binary, a carrier, and conversations to send.
 
 mod carrier;
+pub mod evaluator;
 pub mod expand;
 pub mod generate;
 mod scratch;

@@ -88,6 +88,11 @@ impl Scratch {
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_jev-wasm"));
         command.current_dir(self.0.path()).env("JEV_WASM_HOME", self.path("home")).env("HOME", self.0.path());
+        // Without the developer's consent and keys, no test can reach a real evaluator.
+        let is_private = |name: &String| name.starts_with("JEV_PRUNE_") || name.ends_with("_API_KEY");
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_private) {
+            command.env_remove(name);
+        }
         command.env_remove("JEV_BUS_HOME");
         command
     }
