@@ -100,7 +100,7 @@ impl Notes {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub struct StageStats {
     pub name: String,
     pub sha256: String,

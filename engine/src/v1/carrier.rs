@@ -26,14 +26,16 @@ fn is_superseded(stage: &Record) -> bool {
     SUPERSEDED.contains(&&*stage.text("package"))
 }
 
+/// Asks for the slot of `host`. With `force`, its holder's rank does not count.
+pub fn claim(registry: &mut Registry, host: &str, force: bool) -> Result<Report, Fault> {
+    let stages = registry.stages().iter().filter(|stage| stage.text("package") == PACKAGE).cloned().collect();
+    let carriers = vec![(host.into(), record(json!({"rank": RANK})))];
+    registry.register(Registration { package: PACKAGE.into(), stages, carriers, force })
+}
+
 fn take_slot(folder: &dyn Folder, host: &str) -> Result<Registry, Fault> {
     if Registry::load(folder)?.carrier(host).as_deref() != Some(PACKAGE) {
-        Registry::update(folder, |registry| {
-            let ours = registry.stages().iter().filter(|stage| stage.text("package") == PACKAGE);
-            let carriers = vec![(host.into(), record(json!({"rank": RANK})))];
-            let stages = ours.cloned().collect();
-            registry.register(Registration { package: PACKAGE.into(), stages, carriers, force: false })
-        })?;
+        Registry::update(folder, |registry| claim(registry, host, false))?;
     }
     Registry::load(folder)
 }

@@ -4,7 +4,7 @@ use super::{Fault, Registry, require};
 use crate::Error;
 use crate::host::Store;
 
-const FILE: &str = "v1/registry.json";
+pub const FILE: &str = "v1/registry.json";
 const LOCK: &str = "v1/registry.lock";
 /// A writer holds the lock for milliseconds. This frees one whose owner is unknown or whose id was reused.
 const LOCK_EXPIRY_MS: u64 = 60_000;

@@ -5,8 +5,8 @@ mod folder;
 mod registry;
 mod stage;
 
-pub use carrier::{Standing, join, leave, offer_stage};
-pub use folder::{Folder, Lock};
+pub use carrier::{Standing, claim, join, leave, offer_stage};
+pub use folder::{FILE, Folder, Lock};
 pub use registry::{Registration, Registry, Report};
 pub use stage::answer;
 

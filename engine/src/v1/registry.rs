@@ -237,6 +237,10 @@ impl Registry {
         Report::Unregistered { package: package.into(), removed_stages, released: released.collect() }
     }
 
+    pub fn release(&mut self, package: &str, host: &str) {
+        self.hosts.retain(|name, slot| name != host || slot.text("carrier") != package);
+    }
+
     pub(super) fn stages(&self) -> &[Record] {
         &self.stages
     }

@@ -4,6 +4,8 @@ mod chain;
 mod commands;
 pub mod evaluator;
 mod input;
+mod install;
+mod own_path;
 mod replay;
 
 use std::ffi::OsString;
@@ -14,6 +16,10 @@ use clap::{Parser, Subcommand};
 /// Shrinks what a coding agent sends to its model, with sandboxed WebAssembly stages.
 #[derive(Parser)]
 #[command(name = "jev-wasm", bin_name = "jev-wasm", version)]
+#[command(after_help = "Examples:
+  jev-wasm replay ~/.claude/projects
+  jev-wasm install --apply
+  jev-wasm run session.jsonl")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -30,6 +36,10 @@ enum Command {
     #[command(subcommand)]
     Stage(commands::stage::StageCommand),
     BusStage(commands::bus_stage::BusStage),
+    Install(commands::install::Install),
+    Uninstall(commands::install::Uninstall),
+    Doctor(commands::doctor::Doctor),
+    Completions(commands::completions::Completions),
 }
 
 /// Returns the exit status: 1 for bad input, 2 for bad usage.
@@ -42,6 +52,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Prune(command) => command.run(),
         Command::Stage(command) => command.run(),
         Command::BusStage(command) => command.run(),
+        Command::Install(command) => command.run(),
+        Command::Uninstall(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+        Command::Completions(command) => command.run(),
     });
     let Err(error) = result else { return 0 };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
@@ -56,6 +70,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     1
 }
 
+/// The grammar of the command line.
+pub fn command() -> clap::Command {
+    <Cli as clap::CommandFactory>::command()
+}
+
 fn usage_error(message: &str) -> anyhow::Error {
-    <Cli as clap::CommandFactory>::command().error(clap::error::ErrorKind::ArgumentConflict, message).into()
+    command().error(clap::error::ErrorKind::ArgumentConflict, message).into()
 }

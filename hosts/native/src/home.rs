@@ -30,6 +30,15 @@ impl Home {
         &self.0
     }
 
+    /// Keeps out everyone else who holds this name, until the file is dropped or its process dies.
+    pub fn hold(&self, name: &str) -> Result<File, Error> {
+        self.append(name, b"")?;
+        attempt(name, || {
+            let file = File::options().write(true).open(self.0.join(name))?;
+            file.lock().map(|()| file)
+        })
+    }
+
     /// The file's path, with its directory made.
     pub(crate) fn prepare(&self, name: &str) -> io::Result<PathBuf> {
         let (path, mut builder) = (self.0.join(name), DirBuilder::new());

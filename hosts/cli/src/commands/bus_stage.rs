@@ -8,6 +8,7 @@ use jev_native::Home;
 use serde_json::json;
 
 use crate::chain::ChainFlags;
+use crate::own_path::own_path;
 
 /// Run the chain as one jev-bus v1 stage: a request on stdin, the response on stdout
 ///
@@ -53,15 +54,4 @@ impl BusStage {
         let bus = jev_native::open(Home::locate()?, self.chain.options(&[]), None)?;
         Ok(v1::answer(&bus, request.trim_start_matches('\u{feff}'), self.chain.format, jev_native::now()))
     }
-}
-
-/// In the wheel this process is Python, so the command is the script that started it.
-fn own_path() -> Result<String> {
-    let executable = std::env::current_exe()?;
-    let is_ours = executable.file_stem().is_some_and(|name| name == "jev-wasm");
-    let script = || std::env::args_os().map(std::path::PathBuf::from).find(|path| path.ends_with("jev-wasm"));
-    let path = if is_ours { Some(executable) } else { script() };
-    let path =
-        path.context("cannot tell where this command is; run it as `jev-wasm`, not through `python -m`")?;
-    Ok(std::path::absolute(path)?.to_string_lossy().into())
 }

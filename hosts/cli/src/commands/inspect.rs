@@ -14,7 +14,7 @@ const MESSAGE_LIMIT: usize = 20_000;
 
 /// Count the repeated reads that an evaluator could be asked about, with jev-prune-kit's output
 #[derive(Args)]
-#[command(after_help = "Example:\n  jev-wasm inspect snapshot.json")]
+#[command(after_help = "Examples:\n  jev-wasm inspect snapshot.json")]
 pub struct Inspect {
     /// A snapshot, or any file that `run` takes
     file: PathBuf,

@@ -1,5 +1,8 @@
 pub mod bus_stage;
+pub mod completions;
+pub mod doctor;
 pub mod inspect;
+pub mod install;
 pub mod prune;
 pub mod recall;
 pub mod replay;

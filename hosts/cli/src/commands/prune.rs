@@ -22,6 +22,9 @@ use crate::input::Input;
 )]
 pub enum Prune {
     /// Show what could go, least related to the goal first
+    #[command(
+        after_help = "Examples:\n  jev-wasm prune plan session.jsonl --goal 'fix the parser' --target 20000"
+    )]
     Plan {
         #[command(flatten)]
         common: Common,
@@ -33,8 +36,10 @@ pub enum Prune {
         target: Option<i64>,
     },
     /// Approve the session's last plan, unless a message that it names has changed
+    #[command(after_help = "Examples:\n  jev-wasm prune apply session.jsonl")]
     Apply(Common),
     /// Take back every approval of the session
+    #[command(after_help = "Examples:\n  jev-wasm prune reset session.jsonl")]
     Reset(Common),
 }
 

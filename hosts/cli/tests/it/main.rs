@@ -6,6 +6,9 @@ mod edits;
 mod errors;
 mod evaluator;
 mod files;
+mod help;
+#[cfg(unix)]
+mod install;
 mod ledger;
 mod profiles;
 mod properties;

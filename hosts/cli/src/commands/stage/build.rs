@@ -19,6 +19,7 @@ const COMPONENTIZE_JS: &str = "@bytecodealliance/componentize-js";
 /// Rust needs the wasm32-unknown-unknown target. componentize-py and componentize-js are installed in the
 /// project if they are missing. Building runs the project's code outside the sandbox.
 #[derive(Args)]
+#[command(after_help = "Examples:\n  jev-wasm stage build\n  jev-wasm stage build hello")]
 pub struct Build {
     #[arg(default_value = ".")]
     dir: PathBuf,

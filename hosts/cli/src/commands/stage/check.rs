@@ -23,6 +23,9 @@ const LOG_LINES: usize = 20;
 
 /// Show what a stage may do, run it in every format under the real limits, and say what to fix
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  jev-wasm stage check hello.wasm\n  jev-wasm stage check hello.wasm session.jsonl"
+)]
 pub struct Check {
     #[arg(value_name = "X.wasm")]
     component: PathBuf,

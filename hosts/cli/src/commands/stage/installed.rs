@@ -1,12 +1,10 @@
 //! `stage add`, `stage list` and `stage remove`.
 
-use std::fs::File;
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
-use jev_engine::host::Store;
 use jev_engine::registry::{Installed, Registry};
 use jev_native::{Home, Wasmtime};
 use serde_json::{Value, json};
@@ -17,6 +15,9 @@ const LOCK: &str = "stages/lock";
 
 /// Install a stage, or upgrade the one of its name. Every carrier runs it from its next request on
 #[derive(Args)]
+#[command(
+    after_help = "Examples:\n  jev-wasm stage add hello.wasm --dry-run\n  jev-wasm stage add hello.wasm"
+)]
 pub struct Add {
     #[arg(value_name = "X.wasm")]
     component: PathBuf,
@@ -30,6 +31,7 @@ pub struct Add {
 
 /// Show the installed stages, and what each may read and change
 #[derive(Args)]
+#[command(after_help = "Examples:\n  jev-wasm stage list\n  jev-wasm stage list --json")]
 pub struct List {
     /// Print JSON instead of text
     #[arg(long)]
@@ -38,16 +40,9 @@ pub struct List {
 
 /// Uninstall a stage. What it changed in requests already sent stays changed
 #[derive(Args)]
+#[command(after_help = "Examples:\n  jev-wasm stage remove hello")]
 pub struct Remove {
     name: String,
-}
-
-/// Keeps other writers out until it is dropped, or its process dies.
-fn lock(home: &Home) -> Result<File> {
-    home.append(LOCK, b"")?;
-    let path = home.path().join(LOCK);
-    let file = File::options().write(true).open(&path).and_then(|file| file.lock().map(|()| file));
-    file.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 fn as_json(stage: &Installed) -> Value {
@@ -61,7 +56,7 @@ impl Add {
         let home = Home::locate()?;
         let runtime = Wasmtime::new(home.clone(), None)?;
         let (stage, wasm) = compile(&runtime, &self.component)?;
-        let (_lock, now) = (lock(&home)?, jev_native::now());
+        let (_lock, now) = (home.hold(LOCK)?, jev_native::now());
         let registry = Registry::load(&home)?;
         if let Some(problem) = registry.conflict(&runtime, &stage)? {
             bail!("{}: {problem}", self.component.display());
@@ -109,7 +104,7 @@ impl List {
 impl Remove {
     pub fn run(self) -> Result<()> {
         let home = Home::locate()?;
-        let _lock = lock(&home)?;
+        let _lock = home.hold(LOCK)?;
         let Some(removed) = Registry::load(&home)?.remove(&home, &self.name)? else {
             bail!(
                 "no stage named {:.64?} is installed; `jev-wasm stage list` names those that are",

@@ -12,6 +12,7 @@ const IGNORED: &str = "target/\nnode_modules/\n.venv/\n__pycache__/\n";
 
 /// Write a project for a new stage, with a test that passes
 #[derive(Args)]
+#[command(after_help = "Examples:\n  jev-wasm stage new hello\n  jev-wasm stage new hello --lang python")]
 pub struct New {
     /// The folder to make. Its last part names the stage
     name: PathBuf,

@@ -104,7 +104,12 @@ impl Scratch {
     pub fn pipe(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
         self.write("stdin", input);
         let stdin = fs::File::open(self.path("stdin")).unwrap();
-        let output = self.command().args(arguments).stdin(stdin).output().unwrap();
+        self.command().args(arguments).stdin(stdin).output().unwrap().into()
+    }
+}
+
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Ran {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
