@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use toml_edit::DocumentMut;
 
 use crate::host::Store;
+use crate::memory_settings::MemorySettings;
 use crate::{Error, evaluator, models};
 
 pub const FILE: &str = "config.toml";
@@ -84,6 +85,7 @@ pub struct Config {
     /// A rewrite must repay itself within this share of the requests so far, and within this many.
     pub payback_share: f64,
     pub payback_requests: u32,
+    pub memory: MemorySettings,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
     pub evaluator: evaluator::Choice,
@@ -98,6 +100,7 @@ impl Default for Config {
             deadline_ms: 1000,
             payback_share: 0.3,
             payback_requests: 20,
+            memory: MemorySettings::default(),
             stages: Settings::new(),
             models: Vec::new(),
             evaluator: evaluator::Choice::default(),

@@ -73,6 +73,11 @@ impl Conversation {
         cuts.map(move |(stage, cut)| Gap { stage, at: Span { item, ..cut.at }, note: &cut.note })
     }
 
+    /// With what redacting stages hide masked, at equal length.
+    pub fn redacted_text(&self, item: u32) -> std::borrow::Cow<'_, str> {
+        self.applied.redactions.text(&self.outline, item)
+    }
+
     /// Writes the result of the latest request as one JSON object.
     pub fn write_result(&self, outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
         let patched = |at| Some((self.outline.raw(at)?, self.patches.get(&(at as u32))));

@@ -138,3 +138,13 @@ impl Conversation {
 pub fn reset(home: &dyn Store, session: &str) -> Result<(), Error> {
     Approvals::clear(home, session)
 }
+
+/// Adds items, by key, to those that the user approved view to remove in another program.
+pub fn adopt_view(home: &dyn Store, session: &str, keys: Vec<String>) -> Result<(), Error> {
+    let mut approvals = Approvals::load(home, session)?;
+    let stored = approvals.approved.entry("view".into()).or_default();
+    let mut approved: std::collections::BTreeSet<String> = serde_json::from_str(stored).unwrap_or_default();
+    approved.extend(keys);
+    *stored = serde_json::to_string(&approved).expect("keys always serialise");
+    approvals.save(home, session)
+}

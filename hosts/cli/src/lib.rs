@@ -5,6 +5,7 @@ mod commands;
 pub mod evaluator;
 mod input;
 mod install;
+mod memory;
 mod own_path;
 mod replay;
 
@@ -30,6 +31,9 @@ enum Command {
     Run(commands::run::Run),
     Replay(commands::replay::Replay),
     Recall(commands::recall::Recall),
+    Memory(commands::memory::MemoryCommand),
+    Mcp(commands::mcp::Mcp),
+    Hook(commands::hook::Hook),
     Inspect(commands::inspect::Inspect),
     #[command(subcommand)]
     Prune(commands::prune::Prune),
@@ -44,10 +48,15 @@ enum Command {
 
 /// Returns the exit status: 1 for bad input, 2 for bad usage.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let is_hook = arguments.get(1).is_some_and(|command| command == "hook");
     let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
         Command::Run(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Recall(command) => command.run(),
+        Command::Memory(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Hook(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Prune(command) => command.run(),
         Command::Stage(command) => command.run(),
@@ -59,6 +68,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     });
     let Err(error) = result else { return 0 };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        if is_hook && usage.use_stderr() {
+            commands::hook::let_go(&usage.to_string());
+            return 0;
+        }
         let _ = usage.print();
         return usage.exit_code() as u8;
     }

@@ -1,8 +1,11 @@
 pub mod bus_stage;
 pub mod completions;
 pub mod doctor;
+pub mod hook;
 pub mod inspect;
 pub mod install;
+pub mod mcp;
+pub mod memory;
 pub mod prune;
 pub mod recall;
 pub mod replay;

@@ -39,10 +39,13 @@ impl Recall {
             eprintln!("The saved copies are deleted.");
             return Ok(());
         };
-        let found = Query::new(&key, self.lines.as_deref(), self.pattern.as_deref())?.in_store(&home)?;
-        let text = found.context(
-            "no copy has that ref: it was purged, or a plugin made the cut; run the original tool again",
-        )?;
+        let text = saved_copy(&home, &Query::new(&key, self.lines.as_deref(), self.pattern.as_deref())?)?;
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
+}
+
+pub fn saved_copy(home: &Home, query: &Query) -> Result<String> {
+    query
+        .in_store(home)?
+        .context("no copy has that ref: it was purged, or a plugin made the cut; run the original tool again")
 }

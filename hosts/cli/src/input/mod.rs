@@ -42,6 +42,10 @@ impl Input {
         Ok(Input { name, identity: format!("file-{}", &identity[..16]), text })
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     pub fn recording(&self) -> Result<Recording<'_>> {
         let text = &*self.text;
         match text.trim_start().chars().next() {

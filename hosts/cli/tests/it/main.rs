@@ -10,6 +10,7 @@ mod help;
 #[cfg(unix)]
 mod install;
 mod ledger;
+mod memory;
 mod profiles;
 mod properties;
 mod prune;

@@ -1,0 +1,61 @@
+//! Shows text to the installed redacting stages before memory stores it.
+
+use jev_engine::bus::{Bus, Held};
+use jev_engine::format::Format;
+use jev_engine::json::Json;
+use jev_engine::registry::Registry;
+use jev_engine::setup::Options;
+use jev_engine::snapshot::Request;
+use jev_memory::event::Call;
+use jev_memory::{Capture, Error, Result};
+use jev_native::Home;
+use serde_json::json;
+
+/// Without a redacting stage, no wasm runtime is started.
+pub struct Redactor(Option<Bus>);
+
+impl Redactor {
+    pub fn open(home: Home) -> anyhow::Result<Redactor> {
+        let installed = Registry::load(&home)?.stages;
+        let redacting = installed.iter().filter(|stage| stage.manifest.redacts);
+        let names: Vec<String> = redacting.map(|stage| stage.name().into()).collect();
+        if names.is_empty() {
+            return Ok(Redactor(None));
+        }
+        let options = Options { stages: Some(names), ignore_switch: true, ..Options::default() };
+        Ok(Redactor(Some(jev_native::open(home, options, None)?.checked()?.unrecorded())))
+    }
+
+    /// Masks the origin and the content at equal length. The stages see them as the result of `call`,
+    /// and without one as that of a read, which every claim on results covers.
+    pub fn redact(&self, capture: &mut Capture, call: Option<&Call>) -> Result<()> {
+        let Some(bus) = &self.0 else { return Ok(()) };
+        let (tool, arguments) = call.map_or(("read", "{}"), |call| (&call.tool, &call.arguments));
+        // The first newline keeps JSON from being taken for a harness's envelope.
+        let text = format!("\n{}\n{}", capture.origin, capture.content);
+        let function = json!({"name": tool, "arguments": arguments});
+        let messages = [
+            json!({"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}),
+            json!({"role": "tool", "tool_call_id": "1", "content": text}),
+        ]
+        .map(|message| message.to_string());
+
+        let request =
+            Request { format: Format::OpenAi, session: "memory".into(), cold: true, ..Request::default() };
+        let mut held = Held::new(request.format);
+        let delta =
+            held.conversation.outline().delta(&messages.each_ref().map(|message| Json::trusted(message)));
+        let outcome =
+            bus.advance(&mut held, &request, &delta).map_err(|error| Error::Input(error.to_string()))?;
+        if let Some(failure) = outcome.notes.0.iter().find(|note| note.note.action == "withheld") {
+            return Err(Error::Input(format!(
+                "nothing is captured, because the stage {} failed before it could check the text for secrets",
+                failure.stage
+            )));
+        }
+        let masked = held.conversation.redacted_text(held.conversation.outline().len() - 1);
+        let (origin, content) = masked[1..].split_at(capture.origin.len());
+        (capture.origin, capture.content) = (origin.into(), content[1..].into());
+        Ok(())
+    }
+}
