@@ -58,6 +58,12 @@ pub fn lines_behind(line: &str) -> u32 {
     count().unwrap_or(1)
 }
 
+/// If this line is a pointer to another call's text, how many calls back that call is.
+pub fn calls_back(line: &str) -> Option<usize> {
+    let (_, distance) = line.strip_prefix(NOTE_START)?.strip_suffix(" back]")?.rsplit_once(", ")?;
+    distance.split(' ').next()?.parse().ok()
+}
+
 /// Shows as `line 3` or `lines 3-9`.
 #[derive(Debug, Clone, Copy)]
 pub struct LineRange(pub u32, pub u32);

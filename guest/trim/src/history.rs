@@ -1,7 +1,8 @@
 //! What each result is, and whether the agent is still working with it.
 
+use jev_stage::lines::{calls_back, holds_note};
 use jev_stage::{Body, Conversation, Index, Status, ToolKind, ToolOutput};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::settings::Limits;
 
@@ -68,6 +69,8 @@ pub struct History {
     by_digest: FxHashMap<String, usize>,
     by_file: FxHashMap<usize, usize>,
     stubs: FxHashMap<Index, Index>,
+    /// The calls named by pointers that came with the input, which the engine does not know of.
+    pointed_at: FxHashSet<usize>,
 }
 
 fn file_name(path: &str) -> String {
@@ -138,7 +141,12 @@ impl History {
     fn learn(&mut self, conversation: &Conversation, output: ToolOutput) {
         let (files, is_read) = (self.files(&output.call.paths), output.call.kind == ToolKind::Read);
         let earlier = self.by_digest.get(&output.call.digest).copied();
-        if is_read && output.item.size < STUB_BYTES && is_stub(&conversation.text(output.index)) {
+        let text = conversation.text(output.index);
+        if holds_note(&text) {
+            let number = conversation.calls_before(output.call_index);
+            self.pointed_at.extend(text.lines().filter_map(|line| number.checked_sub(calls_back(line)?)));
+        }
+        if is_read && output.item.size < STUB_BYTES && is_stub(&text) {
             if let Some(target) = earlier.or_else(|| self.by_file.get(files.first()?).copied()) {
                 self.entries[target].is_stubbed = true;
                 self.stubs.insert(output.index, self.entries[target].index);
@@ -164,6 +172,11 @@ impl History {
         self.entries.binary_search_by_key(&index, |entry| entry.index).ok().map(|at| self.entries[at].nature)
     }
 
+    pub fn is_pointed_at(&self, conversation: &Conversation, index: Index) -> bool {
+        let number = |output: ToolOutput| conversation.calls_before(output.call_index);
+        conversation.output(index).is_some_and(|output| self.pointed_at.contains(&number(output)))
+    }
+
     /// The result that this one, a harness's "unchanged" stub, stands for.
     pub fn stub_target(&self, index: Index) -> Option<Index> {
         self.stubs.get(&index).copied()
@@ -186,6 +199,7 @@ impl History {
         };
         let share = move |entry: &Entry| match entry.nature {
             _ if conversation.item(entry.index).size < limits.least_bytes => None,
+            _ if self.is_pointed_at(conversation, entry.index) => None,
             Nature::Read if entry.is_superseded => Some(0.0),
             // The harness will not send the file again, so this copy is the only one.
             Nature::Read if entry.is_stubbed => None,

@@ -94,6 +94,7 @@ impl Trim {
             if !is_command
                 || output.item.size < threshold
                 || output.call.is_recall()
+                || self.history.is_pointed_at(conversation, output.index)
                 || conversation.repeated_result(output).is_some_and(was_shortened)
             {
                 continue;

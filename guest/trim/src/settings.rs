@@ -64,16 +64,16 @@ const BALANCED: Limits = Limits {
 
 const LEAN: Limits = Limits {
     least_bytes: 400,
-    read_share: 0.03,
-    search_share: 0.1,
-    output_share: 0.1,
-    read_calls: 8,
-    write_calls: 16,
-    turn_calls: 30,
-    mention_calls: 5,
-    arrival_bytes: 8000,
-    bound_arrival_bytes: 4000,
-    arrival_share: 0.3,
+    read_share: 0.02,
+    search_share: 0.04,
+    output_share: 0.02,
+    read_calls: 4,
+    write_calls: 5,
+    turn_calls: 100,
+    mention_calls: 0,
+    arrival_bytes: 3000,
+    bound_arrival_bytes: 3000,
+    arrival_share: 0.1,
 };
 
 impl Settings {

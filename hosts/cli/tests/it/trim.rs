@@ -182,3 +182,17 @@ fn after_a_cut_a_reread_comes_in_full_and_a_stub_names_the_way_back() {
         );
     }
 }
+
+#[test]
+fn what_a_pointer_in_the_input_names_stays() {
+    let read = |command| Call::shell(command, &chatter(1, 200));
+    let talk = Talk::new("Go").call(read("make")).call(read("make all")).user("Next").busy(40);
+    for format in Format::ALL {
+        let scratch = Scratch::new();
+        let shortened = scratch.carrier(json!({})).once(format, &talk.render(format)).messages;
+        assert!(outputs(format, &shortened)[1].ends_with("1 call back]\n"));
+        let fields = json!({"cold": true, "tools": ["jev_recall"]});
+        let trimmed = scratch.carrier(json!({"profile": "lean"})).send_with(format, &shortened, fields);
+        assert_eq!(outputs(format, &trimmed.messages)[..2], outputs(format, &shortened)[..2]);
+    }
+}
