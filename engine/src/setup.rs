@@ -85,8 +85,6 @@ pub struct Setup {
     pub profile: Profile,
     /// In running order.
     pub chain: Vec<Link>,
-    /// Redacting stages that are installed but cannot run. What they would check is withheld.
-    pub absent_redactors: Vec<String>,
     /// What was asked for and could not be had. The rest still runs.
     pub problems: Vec<Error>,
 }

@@ -136,6 +136,13 @@ def test_damage_in_the_home_lets_no_key_through(cli, installer, home, damage):
     assert KEY not in answer
 
 
+def test_redaction_goes_on_when_the_user_switches_off(cli, installer, home):
+    installer("redact")(home)
+    (home / "config.toml").write_text("enabled = false")
+    result = json.loads(subprocess.check_output([cli, "run", "--stream"], input=json.dumps(MIXED), text=True))
+    assert outputs(result) == [output.replace(KEY, "[REDACTED]") for output in outputs(MIXED)]
+
+
 def test_the_frozen_stage_still_runs(hosts):
     assert hashlib.sha256(FROZEN.read_bytes()).hexdigest() == FROZEN_SHA256
     snapshot = conversation(("make", "café\n" + "x" * 3000))

@@ -153,7 +153,6 @@ impl Conversation {
                 "off",
                 "no new edits are made; `/prune on` or `enabled = true` in config.toml turns it on",
             );
-            return Verdict::default();
         }
         match Approvals::load(home, &self.request.session) {
             Ok(approvals) => self.approvals = approvals,
@@ -175,10 +174,10 @@ impl Conversation {
             touched.extend(anchors);
         };
 
-        for name in &self.setup.absent_redactors {
-            decision.withhold(name, self.ledger.checked_by(name, self.head));
-        }
-        for at in 0..self.runners.len() {
+        // Redacting stages come first, and run even when the user has switched off.
+        let runs = |runner: &&Runner| self.setup.config.enabled || runner.stage.manifest.redacts;
+        let running = self.runners.iter().take_while(runs).count();
+        for at in 0..running {
             spread_marks(decision.applied, &mut self.runners);
             let runner = &mut self.runners[at];
             let (name, redacts) = (runner.stage.name().to_owned(), runner.stage.manifest.redacts);
@@ -204,7 +203,7 @@ impl Conversation {
                 None => decision.notes.say(&name, "paused", "it failed, and will be tried again later"),
             }
         }
-        decision.flush(&mut self.runners, cache);
+        decision.flush(&mut self.runners[..running], cache);
         spread_marks(decision.applied, &mut self.runners);
         Verdict { steps: decision.steps, checked: decision.checked }
     }
