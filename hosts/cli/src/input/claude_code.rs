@@ -20,7 +20,7 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
     let is_turn = |row: &Fields| matches!(&*row.string("type"), "user" | "assistant");
     // A subagent's own file is all side chain.
     let is_subagent = rows.iter().filter(|row| is_turn(row)).all(|row| row.get("isSidechain").is_true());
-    let (mut seen, mut replies) = (HashSet::new(), HashMap::new());
+    let (mut seen, mut replies, mut prompts) = (HashSet::new(), HashMap::new(), HashMap::new());
     let mut histories: Vec<Vec<Draft>> = Vec::new();
     let mut drafts: Vec<Draft> = Vec::new();
 
@@ -31,6 +31,7 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
         if row.string("subtype") == "compact_boundary" {
             histories.push(std::mem::take(&mut drafts));
             replies.clear();
+            prompts.clear();
         }
         let message = row.object("message");
         if !is_turn(row) || !message.has("content") || message.string("model") == "<synthetic>" {
@@ -40,6 +41,15 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
         recording.note_model(message.get("model"));
 
         let is_assistant = row.string("type") == "assistant";
+        // A rewind leaves its branch in the file, and the next prompt takes the same parent.
+        if !is_assistant && row.get("parentUuid").is_truthy() && is_prompt(row) {
+            let start = *prompts.entry(row.get("parentUuid").raw()).or_insert(drafts.len());
+            if start < drafts.len() {
+                drafts.truncate(start);
+                replies.retain(|_, at| *at < start);
+                prompts.retain(|_, at| *at <= start);
+            }
+        }
         // Exports that hide ids write the same word for every one.
         let reply = [message.get("id"), row.get("requestId")]
             .into_iter()
@@ -69,6 +79,11 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
     recording.histories =
         histories.into_iter().map(|drafts| drafts.iter().map(Draft::entry).collect()).collect();
     recording
+}
+
+fn is_prompt(row: &Fields) -> bool {
+    let blocks = row.object("message").get("content").elements();
+    !row.get("isMeta").is_true() && blocks.iter().all(|block| block.fields().string("type") != "tool_result")
 }
 
 impl Draft<'_> {

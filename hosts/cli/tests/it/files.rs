@@ -173,6 +173,19 @@ fn a_claude_code_transcript_is_joined_into_the_messages_that_the_api_saw() {
     check(lines(&rows), Format::Anthropic, &expected);
     rows.extend([json!({"type": "system", "subtype": "compact_boundary"}), row("7", "user", said("So far"))]);
     check(lines(&rows), Format::Anthropic, &[said("So far")]);
+
+    let answer = |text| json!({"role": "assistant", "content": text});
+    let after = |parent: &str, mut row: Value| {
+        row["parentUuid"] = json!(parent);
+        row
+    };
+    rows.extend([
+        after("7", row("8", "assistant", answer("Ready"))),
+        after("8", row("9", "user", said("A wrong turn"))),
+        after("9", row("10", "assistant", answer("Abandoned"))),
+        after("8", row("11", "user", said("Rewound"))),
+    ]);
+    check(lines(&rows), Format::Anthropic, &[said("So far"), answer("Ready"), said("Rewound")]);
 }
 
 #[test]
