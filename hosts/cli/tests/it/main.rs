@@ -16,6 +16,7 @@ mod properties;
 mod prune;
 mod recall;
 mod recordings;
+mod replay;
 mod reports;
 mod sandbox;
 mod schedule;
