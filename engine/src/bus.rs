@@ -1,6 +1,7 @@
 //! What a host holds: the chain as configured now, and the conversations in memory.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -258,22 +259,23 @@ impl<Mirror: Default> Bus<Mirror> {
         line: &str,
         format: Option<Format>,
         clock: u64,
-        out: &mut Vec<u8>,
+        out: &mut impl Write,
     ) -> Result<Outcome, Error> {
         if line.len() > json::SIZE_LIMIT {
             return Err(json::too_large());
         }
-        let envelope =
+        let mut envelope =
             Envelope::parse(line, |fields| self.last_outline(fields)).map_err(|error| error.explain(line))?;
-        let messages = envelope
-            .messages
-            .ok_or_else(|| Error::Input("the snapshot's \"messages\" must be a list".into()))?;
+        if envelope.messages.is_none() {
+            return Err(Error::Input("the snapshot's \"messages\" must be a list".into()));
+        }
         let request = Request::read(&envelope.fields, format, None, clock)?;
         let held = self.conversation(&request, clock);
         let mut held = lock(&held);
-        let delta = held.conversation.outline().delta(&messages);
+        let delta = envelope.delta(held.conversation.outline());
         let outcome = self.advance(&mut held, &request, &delta)?;
-        held.conversation.write_result(&outcome, out).expect("a Vec takes every write");
+        let written = held.conversation.write_result(&outcome, out);
+        written.map_err(|error| Error::Input(format!("the result could not be written: {error}")))?;
         Ok(outcome)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::Error;
 use crate::format::{Format, detect};
 use crate::json::{self, Fields, Json, JsonError, Problem, skip_space};
-use crate::outline::Outline;
+use crate::outline::{Delta, Outline};
 
 pub const RECALL_TOOL: &str = "jev_recall";
 const SESSION_LIMIT: usize = 500;
@@ -105,13 +105,15 @@ fn tool_name(tool: Json) -> Option<String> {
 pub struct Envelope<'a> {
     pub fields: Fields<'a>,
     pub messages: Option<Vec<Json<'a>>>,
+    /// The previous request that the messages were compared with, and how they differ from it.
+    since: Option<(Arc<Outline>, Delta<'a>)>,
 }
 
 impl<'a> Envelope<'a> {
     /// `last` gives the previous request of the session, if the fields so far name one. A message
     /// that is byte for byte the same as there is not parsed again.
     pub fn parse(text: &'a str, last: impl Fn(&Fields) -> Option<Arc<Outline>>) -> Result<Self, JsonError> {
-        let mut envelope = Envelope { fields: Fields::default(), messages: None };
+        let mut envelope = Envelope { fields: Fields::default(), messages: None, since: None };
         let mut reader = Reader { text, at: 0 };
         reader.expect("{")?;
         while reader.has_more("}", envelope.fields.0.is_empty() && envelope.messages.is_none())? {
@@ -121,7 +123,9 @@ impl<'a> Envelope<'a> {
             }
             reader.expect(":")?;
             if key.string().is_some_and(|key| key == "messages") && reader.take("[") {
-                envelope.messages = Some(reader.messages(last(&envelope.fields).as_deref())?);
+                let last = last(&envelope.fields);
+                let (messages, delta) = reader.messages(last.as_deref())?;
+                (envelope.messages, envelope.since) = (Some(messages), last.map(|last| (last, delta)));
             } else {
                 envelope.fields.0.push((key, reader.value(1)?));
             }
@@ -129,6 +133,14 @@ impl<'a> Envelope<'a> {
         match skip_space(text, reader.at) {
             end if end == text.len() => Ok(envelope),
             rest => Err(JsonError::syntax("text follows the value", rest)),
+        }
+    }
+
+    /// How the messages differ from `outline`. They are compared only if parsing has not done so.
+    pub fn delta(&mut self, outline: &Arc<Outline>) -> Delta<'a> {
+        match self.since.take() {
+            Some((last, delta)) if Arc::ptr_eq(&last, outline) => delta,
+            _ => outline.delta(self.messages.as_deref().unwrap_or_default()),
         }
     }
 }
@@ -169,15 +181,16 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn messages(&mut self, last: Option<&Outline>) -> Result<Vec<Json<'a>>, JsonError> {
-        let mut messages = Vec::new();
+    fn messages(&mut self, last: Option<&Outline>) -> Result<(Vec<Json<'a>>, Delta<'a>), JsonError> {
+        let (mut messages, mut changed) = (Vec::new(), Vec::new());
         while self.has_more("]", messages.is_empty())? {
             messages.push(match last.and_then(|last| last.raw(messages.len())) {
                 Some(known) if self.take(known) => Json::trusted(&self.text[self.at - known.len()..self.at]),
-                _ => self.value(2)?,
+                _ => self.value(2).inspect(|&message| changed.push((messages.len(), message)))?,
             });
         }
-        Ok(messages)
+        let delta = Delta { len: messages.len(), changed };
+        Ok((messages, delta))
     }
 }
 

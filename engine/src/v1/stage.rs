@@ -40,7 +40,7 @@ fn notes(outcome: &Outcome) -> Value {
 }
 
 fn respond(bus: &Bus, text: &str, format: Option<Format>, now: u64) -> Result<Vec<u8>, Error> {
-    let Envelope { fields, messages } =
+    let Envelope { fields, messages, .. } =
         Envelope::parse(text, |_| None).map_err(|error| error.explain(text))?;
     let op = fields.string("op");
     let is_request = fields.string("schema") == SCHEMA && matches!(&*op, "transform" | "plan");

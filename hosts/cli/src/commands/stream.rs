@@ -1,12 +1,15 @@
 //! `run --stream`: a snapshot per input line, a result per output line.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 use anyhow::Result;
 use jev_engine::Error;
 use jev_engine::bus::Bus;
 use jev_engine::format::Format;
 use jev_engine::json::{SIZE_LIMIT, quote, too_large};
+
+/// Small enough to stay in the processor's cache, and for the other end to work meanwhile.
+const CHUNK_BYTES: usize = 1 << 17;
 
 /// Through the default 64 kB, moving a long history takes longer than all the rest of a warm turn.
 fn widen_pipes() {
@@ -19,12 +22,11 @@ fn widen_pipes() {
 
 pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
     widen_pipes();
-    let (mut input, mut output) =
-        (BufReader::with_capacity(1 << 18, std::io::stdin().lock()), std::io::stdout().lock());
-    let (mut line, mut answer) = (Vec::new(), Vec::new());
+    let mut input = BufReader::with_capacity(CHUNK_BYTES, std::io::stdin().lock());
+    let mut output = BufWriter::with_capacity(CHUNK_BYTES, std::io::stdout().lock());
+    let mut line = Vec::new();
     for number in 1u64.. {
         line.clear();
-        answer.clear();
         if input.by_ref().take(SIZE_LIMIT as u64 + 1).read_until(b'\n', &mut line)? == 0 {
             break;
         }
@@ -33,16 +35,15 @@ pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
             _ if is_too_long => Err(too_large()),
             (_, true) => Err(Error::Input("it is not UTF-8; send it as UTF-8".into())),
             (text, _) if text.is_empty() => continue,
-            (text, _) => bus.transform(&text, format, jev_native::now(), &mut answer),
+            (text, _) => bus.transform(&text, format, jev_native::now(), &mut output),
         };
         match result {
             Ok(outcome) => outcome.warnings.iter().for_each(|warning| eprintln!("{warning}")),
             Err(error) => {
-                write!(answer, "{{\"error\":{}}}", quote(&format!("input line {number}: {error}")))?
+                write!(output, "{{\"error\":{}}}", quote(&format!("input line {number}: {error}")))?
             }
         }
-        answer.push(b'\n');
-        output.write_all(&answer)?;
+        output.write_all(b"\n")?;
         output.flush()?;
         if is_too_long {
             input.skip_until(b'\n')?;

@@ -61,10 +61,10 @@ impl Input {
             Some(_) => {}
         }
         match Envelope::parse(text, |_| None) {
-            Ok(Envelope { fields, messages: Some(messages) }) if fields.get("info").is_object() => {
+            Ok(Envelope { fields, messages: Some(messages), .. }) if fields.get("info").is_object() => {
                 Ok(opencode::read(&fields, &messages))
             }
-            Ok(Envelope { fields, messages: Some(messages) }) => {
+            Ok(Envelope { fields, messages: Some(messages), .. }) => {
                 Ok(Recording { fields, ..Recording::of(messages) })
             }
             Ok(Envelope { fields, .. }) if fields.has("messages") => {
