@@ -12,6 +12,7 @@ mod tools;
 mod wheel;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use xshell::Shell;
@@ -47,8 +48,11 @@ fn main() -> Result<()> {
     }
 }
 
+/// Asked at run time, since a shared target directory may hold an xtask that another checkout built.
 fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the repository")
+    static XTASK: LazyLock<PathBuf> =
+        LazyLock::new(|| std::env::var_os("CARGO_MANIFEST_DIR").expect("run it as `cargo xtask`").into());
+    XTASK.parent().expect("xtask lies in the repository")
 }
 
 /// Where builds go. `CARGO_TARGET_DIR` moves it, so that several checkouts can share one.
