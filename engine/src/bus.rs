@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::Error;
 use crate::config::{self, Config};
@@ -11,9 +11,10 @@ use crate::conversation::{Conversation, Means};
 use crate::format::Format;
 use crate::host::{Runtime, Store};
 use crate::json::{self, Fields};
-use crate::memory_store::MemoryStore;
+use crate::memory_store::{MemoryStore, ReadOnly};
 use crate::outcome::Outcome;
 use crate::outline::{Delta, Outline};
+use crate::receipt::{Book, Receipt};
 use crate::registry::{self, Installed, Registry};
 use crate::setup::{Options, Setup, Stage};
 use crate::snapshot::{Envelope, Request};
@@ -66,6 +67,7 @@ pub struct Bus<Mirror = ()> {
     configured: Mutex<Configured>,
     slots: Mutex<HashMap<String, Slot<Mirror>>>,
     warned: Mutex<HashSet<String>>,
+    receipts: OnceLock<Book>,
 }
 
 impl<Mirror: Default> Bus<Mirror> {
@@ -79,6 +81,7 @@ impl<Mirror: Default> Bus<Mirror> {
             configured: Mutex::default(),
             slots: Mutex::default(),
             warned: Mutex::default(),
+            receipts: OnceLock::new(),
         }
     }
 
@@ -92,6 +95,16 @@ impl<Mirror: Default> Bus<Mirror> {
     /// Keeps the ledger in memory. Settings and approvals still come from the home.
     pub fn unrecorded(self) -> Self {
         Bus { records: Arc::new(MemoryStore::default()), ..self }
+    }
+
+    /// Reads the ledger and adds nothing to it, to see what would be sent.
+    pub fn rehearsing(self) -> Self {
+        Bus { records: Arc::new(ReadOnly(self.records.clone())), ..self }
+    }
+
+    /// From now on each request leaves a receipt in this carrier's name.
+    pub fn keep_receipts(&self, carrier: &str) {
+        self.receipts.get_or_init(|| Book::new(carrier));
     }
 
     /// Saves a copy of each result that is cut, for a recall that runs in another process.
@@ -231,6 +244,10 @@ impl<Mirror: Default> Bus<Mirror> {
             result.unwrap_or(Err(Error::Engine)).inspect_err(|_| *held = Held::new(request.format))?;
         if let Some(slot) = lock(&self.slots).get_mut(&request.session) {
             slot.bytes = held.conversation.outline().raw_bytes();
+        }
+        if let Some(book) = self.receipts.get().filter(|_| !request.peek) {
+            // A home that cannot be written has had its warning from the ledger.
+            let _ = book.write(&*self.home, Receipt::of(request, &outcome));
         }
         outcome.warnings.retain(|warning| lock(&self.warned).insert(warning.clone()));
         Ok(outcome)

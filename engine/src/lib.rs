@@ -29,6 +29,7 @@ pub mod outcome;
 pub mod outline;
 pub mod patch;
 pub mod recall;
+pub mod receipt;
 mod redact;
 mod redaction;
 pub mod registry;

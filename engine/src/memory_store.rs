@@ -1,12 +1,13 @@
-//! A store that is gone with its process, for runs that must leave nothing behind.
+//! Stores for runs that must leave nothing behind.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use crate::Error;
 use crate::bus::lock;
 use crate::host::Store;
 
+/// It is gone with its process.
 #[derive(Debug, Default)]
 pub struct MemoryStore(Mutex<HashMap<String, Vec<u8>>>);
 
@@ -31,6 +32,27 @@ impl Store for MemoryStore {
 
     fn remove(&self, name: &str) -> Result<(), Error> {
         lock(&self.0).remove(name);
+        Ok(())
+    }
+}
+
+/// Another store, with every write thrown away.
+pub struct ReadOnly(pub Arc<dyn Store>);
+
+impl Store for ReadOnly {
+    fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error> {
+        self.0.read(name, offset)
+    }
+
+    fn append(&self, _name: &str, _bytes: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn replace(&self, _name: &str, _bytes: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn remove(&self, _name: &str) -> Result<(), Error> {
         Ok(())
     }
 }

@@ -31,6 +31,18 @@ pub struct Request {
     /// As JSON.
     pub receipts: Option<String>,
     pub pinned: Vec<u32>,
+    pub may_edit: MayEdit,
+}
+
+/// How far a request is open to new edits. Redaction goes on regardless.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum MayEdit {
+    #[default]
+    Anything,
+    /// The provider holds the earlier messages.
+    Arrivals,
+    /// The provider may drop messages itself, so no note can rely on one.
+    Nothing,
 }
 
 fn bad_field(name: &str, expected: &str) -> Error {
@@ -69,12 +81,13 @@ impl Request {
         let session = session.filter(|session| (1..=SESSION_LIMIT).contains(&session.chars().count()));
         let now = given("now").map_or(Some(now as f64), Json::number).filter(|&now| now >= 0.0);
         let pinned = list("pinned", "a list of message positions")?.into_iter().map(|at| at.raw().parse());
-        let mut tools = list("tools", "a list of tool names")?.into_iter().filter_map(tool_name);
+        let tools = list("tools", "a list of tool names")?;
         Ok(Request {
             format,
             session: session.ok_or_else(|| bad_field("session", expected))?,
             model: string("model", "a string")?.unwrap_or_default().into(),
-            recall_tool: tools.find(|name| is_recall_tool(name)),
+            recall_tool: recall_tool(tools),
+            may_edit: MayEdit::Anything,
             now: now.ok_or_else(|| bad_field("now", "Unix time in milliseconds"))? as u64,
             cold: flag("cold")?,
             compaction: flag("compaction")?,
@@ -91,6 +104,14 @@ impl Request {
 pub fn is_recall_tool(name: &str) -> bool {
     let is_plain = name.len() <= 100 && name.bytes().all(|byte| byte.is_ascii_graphic());
     is_plain && name.strip_suffix(RECALL_TOOL).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
+}
+
+/// The recall tool's name, if it is among these tools or in one of their namespaces.
+pub fn recall_tool(tools: Vec<Json>) -> Option<String> {
+    tools.into_iter().filter(|tool| tool.raw().contains(RECALL_TOOL)).find_map(|tool| {
+        let own = tool_name(tool).filter(|name| is_recall_tool(name));
+        own.or_else(|| recall_tool(tool.fields().get("tools").elements()))
+    })
 }
 
 /// A name, or a tool's definition in a request body.
@@ -113,6 +134,15 @@ impl<'a> Envelope<'a> {
     /// `last` gives the previous request of the session, if the fields so far name one. A message
     /// that is byte for byte the same as there is not parsed again.
     pub fn parse(text: &'a str, last: impl Fn(&Fields) -> Option<Arc<Outline>>) -> Result<Self, JsonError> {
+        Envelope::parse_list(text, "messages", |fields, _| last(fields))
+    }
+
+    /// The same for messages under the key `list`. `last` also gets the text from the first of them on.
+    pub fn parse_list(
+        text: &'a str,
+        list: &str,
+        last: impl Fn(&Fields, &str) -> Option<Arc<Outline>>,
+    ) -> Result<Self, JsonError> {
         let mut envelope = Envelope { fields: Fields::default(), messages: None, since: None };
         let mut reader = Reader { text, at: 0 };
         reader.expect("{")?;
@@ -122,8 +152,8 @@ impl<'a> Envelope<'a> {
                 return Err(JsonError::syntax("key must be a string", key.range_in(text).start));
             }
             reader.expect(":")?;
-            if key.string().is_some_and(|key| key == "messages") && reader.take("[") {
-                let last = last(&envelope.fields);
+            if key.string().is_some_and(|key| key == list) && reader.take("[") {
+                let last = last(&envelope.fields, &text[reader.at..]);
                 let (messages, delta) = reader.messages(last.as_deref())?;
                 (envelope.messages, envelope.since) = (Some(messages), last.map(|last| (last, delta)));
             } else {

@@ -73,6 +73,8 @@ class Turn:
 class Harness:
     """A subclass sets the harness up in its constructor, and defines `prompt` and `stored`."""
 
+    model_file = model.__file__
+
     def __init__(self, root, path=()):
         """`root` is an empty folder. `path` lists folders to search for programs first."""
         self.home, self.project, self.log = root / "home", root / "project", root / "requests.jsonl"
@@ -91,7 +93,7 @@ class Harness:
             "DO_NOT_TRACK": "1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        serve = [sys.executable, model.__file__, self.project, self.log]
+        serve = [sys.executable, self.model_file, self.project, self.log]
         if can_isolate():
             serve = ["unshare", "-rn", *serve, "--own-network"]
         self.server = subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

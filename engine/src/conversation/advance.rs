@@ -16,7 +16,7 @@ use crate::outcome::{Outcome, tame};
 use crate::outline::Delta;
 use crate::schedule::{self, Cache};
 use crate::setup::Setup;
-use crate::snapshot::{Request, check_messages};
+use crate::snapshot::{MayEdit, Request, check_messages};
 use crate::{Error, recall};
 
 /// What a bus lends a conversation for one request.
@@ -53,6 +53,7 @@ impl Conversation {
         let cache = self.cache(was_seen);
         self.bound =
             !request.cold && cache.model.binds_thinking.unwrap_or(self.outline.has_signed_thinking());
+        self.bound |= request.may_edit != MayEdit::Anything;
 
         let (mut outcome, mut touched) = (Outcome::default(), BTreeSet::new());
         if !request.peek {
@@ -183,6 +184,9 @@ impl Conversation {
             let (name, redacts) = (runner.stage.name().to_owned(), runner.stage.manifest.redacts);
             if !redacts {
                 runner.rewind(scene.outline.item_at(decision.redacted_from), decision.redacted_from);
+                if scene.request.may_edit == MayEdit::Nothing {
+                    continue;
+                }
             }
             let answer =
                 runner.advance(&scene, decision.applied, self.approvals.for_stage(&name, scene.request));

@@ -7,6 +7,7 @@ mod input;
 mod install;
 mod memory;
 mod own_path;
+mod proxy;
 mod replay;
 
 use std::ffi::OsString;
@@ -30,6 +31,8 @@ struct Cli {
 enum Command {
     Run(commands::run::Run),
     Replay(commands::replay::Replay),
+    Proxy(commands::proxy::Proxy),
+    Stats(commands::stats::Stats),
     Recall(commands::recall::Recall),
     Memory(commands::memory::MemoryCommand),
     Mcp(commands::mcp::Mcp),
@@ -53,6 +56,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
         Command::Run(command) => command.run(),
         Command::Replay(command) => command.run(),
+        Command::Proxy(command) => command.run(),
+        Command::Stats(command) => command.run(),
         Command::Recall(command) => command.run(),
         Command::Memory(command) => command.run(),
         Command::Mcp(command) => command.run(),

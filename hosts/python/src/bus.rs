@@ -62,6 +62,10 @@ impl Bus {
         Ok(result)
     }
 
+    fn keep_receipts(&self, carrier: &str) {
+        self.0.keep_receipts(carrier);
+    }
+
     fn holds(&self, py: Python, session: &str) -> bool {
         py.detach(|| self.0.find(session).is_some())
     }

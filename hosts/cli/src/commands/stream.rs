@@ -22,6 +22,7 @@ fn widen_pipes() {
 
 pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
     widen_pipes();
+    bus.keep_receipts("stream");
     let mut input = BufReader::with_capacity(CHUNK_BYTES, std::io::stdin().lock());
     let mut output = BufWriter::with_capacity(CHUNK_BYTES, std::io::stdout().lock());
     let mut line = Vec::new();

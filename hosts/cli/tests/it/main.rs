@@ -13,6 +13,7 @@ mod ledger;
 mod memory;
 mod profiles;
 mod properties;
+mod proxy;
 mod prune;
 mod recall;
 mod recordings;

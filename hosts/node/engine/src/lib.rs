@@ -99,6 +99,7 @@ impl Engine {
         harness: &str,
     ) -> String {
         self.bus.load_installed();
+        self.bus.keep_receipts(harness);
         json!(jev_engine::v1::join(&folder, harness)).to_string()
     }
 

@@ -23,7 +23,8 @@ class Bus:
 
     `stages` are names or paths of components, in place of the profile's chain, and `settings` are
     by stage name. What is not given comes from config.toml. A bad stage or config.toml raises
-    `Error`; with `strict=False` it becomes a warning in the first result.
+    `Error`; with `strict=False` it becomes a warning in the first result. With a `carrier`, each
+    request leaves a receipt under that name, for `jev-wasm stats`.
     """
 
     def __init__(
@@ -33,18 +34,25 @@ class Bus:
         stages: Sequence[str | os.PathLike[str]] | None = None,
         settings: Mapping[str, Mapping[str, object]] | None = None,
         strict: bool = True,
+        carrier: str | None = None,
     ) -> None:
         if isinstance(stages, str | os.PathLike):
             raise Error(f"stages must be a list; write stages=[{os.fspath(stages)!r}]")
         specs = None if stages is None else [os.fspath(stage) for stage in stages]
         self._options = {"profile": profile, "stages": specs, "settings": settings or {}}
+        self._carrier = carrier
+        self._open(strict)
+
+    def _open(self, strict: bool) -> None:
         self._opened = (os.getpid(), _native.Bus(self._options, strict))
+        if self._carrier:
+            self._opened[1].keep_receipts(self._carrier)
 
     @property
     def _bus(self) -> _native.Bus:
         # A forked child lacks the thread that enforces deadlines, and may inherit a held lock.
         if self._opened[0] != os.getpid():
-            self._opened = (os.getpid(), _native.Bus(self._options, False))
+            self._open(strict=False)
         return self._opened[1]
 
     def transform(self, snapshot: Snapshot) -> Result:

@@ -46,7 +46,7 @@ class Plugin:
 
     @cached_property
     def _bus(self) -> Bus:
-        return Bus(strict=False)
+        return Bus(strict=False, carrier="hermes")
 
     def on_request(self, request: Request, **context: Any) -> None:
         """Edits in place. Hermes hands all middlewares one private copy, and of the requests that

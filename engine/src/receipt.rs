@@ -1,0 +1,211 @@
+//! A receipt for each request that a carrier sends. docs/proxy.md gives the file format.
+//!
+//! A total has the shape of a receipt, so the file stays small by adding old lines up.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::host::Store;
+use crate::outcome::Outcome;
+use crate::snapshot::Request;
+
+pub const FILE: &str = "receipts/v1.jsonl";
+pub const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+const VERSION: u32 = 1;
+const SIZE_LIMIT: u64 = 2 << 20;
+const WRITES_PER_SIZE_CHECK: u32 = 64;
+/// What a fold leaves: this many receipts, totals by day for this long, and one total before that.
+const KEPT_RECEIPTS: usize = 1000;
+const KEPT_DAYS: u64 = 366;
+const MODEL_CHARACTERS: usize = 80;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Defines a group of counts that add up field by field.
+macro_rules! counts {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $kind:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $kind,)* }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field = self.$field.saturating_add(other.$field);)*
+            }
+        }
+    };
+}
+
+counts! {
+    /// What the provider said that it billed, in tokens.
+    Usage {
+        /// With what was read from the cache and written to it.
+        input: u64,
+        cache_read: u64,
+        cache_write: u64,
+        output: u64,
+    }
+}
+
+counts! {
+    StageWork {
+        /// Made for this request.
+        edits: u64,
+        /// Bytes, with the edits that earlier requests made.
+        saved: i64,
+    }
+}
+
+counts! {
+    /// Questions that were put to an evaluator on the request path.
+    Judging {
+        asked: u64,
+        answered: u64,
+        ms: u64,
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub requests: u64,
+    pub bytes_before: u64,
+    pub bytes_after: u64,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stages: BTreeMap<String, StageWork>,
+    /// Requests in which the scheduler chose to lose the prompt cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewrites: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "is_default")]
+    pub judging: Judging,
+}
+
+impl AddAssign<&Counts> for Counts {
+    fn add_assign(&mut self, other: &Counts) {
+        self.requests = self.requests.saturating_add(other.requests);
+        self.bytes_before = self.bytes_before.saturating_add(other.bytes_before);
+        self.bytes_after = self.bytes_after.saturating_add(other.bytes_after);
+        self.rewrites = self.rewrites.saturating_add(other.rewrites);
+        self.usage += other.usage;
+        self.judging += other.judging;
+        for (stage, &work) in &other.stages {
+            *self.stages.entry(stage.clone()).or_default() += work;
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    v: u32,
+    /// Unix milliseconds.
+    pub at: u64,
+    pub carrier: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub model: String,
+    /// Of the provider's reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// Why the chain did not see the request, or why its reply did not arrive whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl Receipt {
+    /// Of a request that the chain did not see.
+    pub fn unseen(at: u64, why: &str) -> Receipt {
+        let counts = Counts { requests: 1, ..Counts::default() };
+        Receipt { at, note: Some(why.into()), counts, ..Receipt::default() }
+    }
+
+    pub fn of(request: &Request, outcome: &Outcome) -> Receipt {
+        let stats = &outcome.stats;
+        let mut counts = Counts {
+            requests: 1,
+            bytes_before: stats.bytes_before,
+            bytes_after: stats.bytes_after,
+            ..Counts::default()
+        };
+        for (stage, &saved) in &stats.saved {
+            counts.stages.insert(stage.clone(), StageWork { edits: 0, saved });
+        }
+        for said in &outcome.notes.0 {
+            match (&*said.note.action, counts.stages.get_mut(&said.stage)) {
+                ("applied", Some(work)) => work.edits += u64::from(said.note.count.unwrap_or(0)),
+                ("rewrote", _) => counts.rewrites = 1,
+                _ => {}
+            }
+        }
+        let model = request.model.chars().take_while(char::is_ascii_graphic).take(MODEL_CHARACTERS).collect();
+        Receipt { at: request.now, model, counts, ..Receipt::default() }
+    }
+
+    /// The first newline ends any line that a killed process left half written.
+    fn line(&self) -> String {
+        format!("\n{}", serde_json::to_string(self).expect("a receipt always serialises"))
+    }
+}
+
+/// Writes one carrier's receipts.
+pub struct Book {
+    carrier: String,
+    writes: AtomicU32,
+}
+
+impl Book {
+    pub fn new(carrier: &str) -> Book {
+        Book { carrier: carrier.into(), writes: AtomicU32::new(0) }
+    }
+
+    pub fn write(&self, store: &dyn Store, receipt: Receipt) -> Result<(), Error> {
+        let receipt = Receipt { v: VERSION, carrier: self.carrier.clone(), ..receipt };
+        let is_due = self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WRITES_PER_SIZE_CHECK);
+        if is_due && !store.read(FILE, SIZE_LIMIT)?.is_empty() {
+            fold(store, receipt.at)?;
+        }
+        store.append(FILE, receipt.line().as_bytes())
+    }
+}
+
+/// The receipts in the order written, and how many lines were none.
+pub fn read(store: &dyn Store) -> Result<(Vec<Receipt>, usize), Error> {
+    Ok(parse(&store.read(FILE, 0)?))
+}
+
+fn parse(bytes: &[u8]) -> (Vec<Receipt>, usize) {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let lines = || bytes.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let parsed = lines().filter_map(|line| serde_json::from_slice::<Receipt>(line).ok());
+    let receipts: Vec<_> = parsed.filter(|receipt| receipt.v == VERSION).collect();
+    let damaged = lines().count() - receipts.len();
+    (receipts, damaged)
+}
+
+fn fold(store: &dyn Store, now: u64) -> Result<(), Error> {
+    let bytes = store.read(FILE, 0)?;
+    let (receipts, _) = parse(&bytes);
+    let (old, kept) = receipts.split_at(receipts.len().saturating_sub(KEPT_RECEIPTS));
+    let first_day = (now / DAY_MS).saturating_sub(KEPT_DAYS);
+    let mut totals: BTreeMap<(u64, &str), Receipt> = BTreeMap::new();
+    for receipt in old {
+        let total =
+            totals.entry(((receipt.at / DAY_MS).max(first_day), &receipt.carrier)).or_insert_with(|| {
+                Receipt { v: VERSION, at: receipt.at, carrier: receipt.carrier.clone(), ..Receipt::default() }
+            });
+        total.counts += &receipt.counts;
+    }
+    let mut folded = totals.values().chain(kept).map(Receipt::line).collect::<String>().into_bytes();
+    // What other carriers wrote meanwhile.
+    folded.extend(store.read(FILE, bytes.len() as u64)?);
+    store.replace(FILE, &folded)
+}
