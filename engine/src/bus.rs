@@ -11,6 +11,7 @@ use crate::conversation::{Conversation, Means};
 use crate::format::Format;
 use crate::host::{Runtime, Store};
 use crate::json::{self, Fields};
+use crate::judging::Judge;
 use crate::memory_store::{MemoryStore, ReadOnly};
 use crate::outcome::Outcome;
 use crate::outline::{Delta, Outline};
@@ -68,6 +69,7 @@ pub struct Bus<Mirror = ()> {
     slots: Mutex<HashMap<String, Slot<Mirror>>>,
     warned: Mutex<HashSet<String>>,
     receipts: OnceLock<Book>,
+    judge: Option<Arc<dyn Judge>>,
 }
 
 impl<Mirror: Default> Bus<Mirror> {
@@ -82,6 +84,7 @@ impl<Mirror: Default> Bus<Mirror> {
             slots: Mutex::default(),
             warned: Mutex::default(),
             receipts: OnceLock::new(),
+            judge: None,
         }
     }
 
@@ -100,6 +103,11 @@ impl<Mirror: Default> Bus<Mirror> {
     /// Reads the ledger and adds nothing to it, to see what would be sent.
     pub fn rehearsing(self) -> Self {
         Bus { records: Arc::new(ReadOnly(self.records.clone())), ..self }
+    }
+
+    /// Whom the stage `judge` may ask about arriving results.
+    pub fn judged_by(self, judge: Option<Arc<dyn Judge>>) -> Self {
+        Bus { judge, ..self }
     }
 
     /// From now on each request leaves a receipt in this carrier's name.
@@ -238,6 +246,7 @@ impl<Mirror: Default> Bus<Mirror> {
             home: &*self.home,
             records: &*self.records,
             saves_copies: self.saves_copies,
+            judge: self.judge.as_deref(),
         };
         let result = catch_unwind(AssertUnwindSafe(|| held.conversation.advance(means, request, delta)));
         let mut outcome =
@@ -261,8 +270,13 @@ impl<Mirror: Default> Bus<Mirror> {
     ) -> Result<(Conversation, Outcome), Error> {
         let config = Config { enabled: true, ..self.setup().config.clone() };
         let setup = Arc::new(self.build_setup(&mut lock(&self.configured), config, options));
-        let means =
-            Means { setup: &setup, home: &*self.home, records: &MemoryStore::default(), saves_copies: false };
+        let means = Means {
+            setup: &setup,
+            home: &*self.home,
+            records: &MemoryStore::default(),
+            saves_copies: false,
+            judge: None,
+        };
         let request = Request { cold: true, peek: false, ..conversation.request.clone() };
         let mut imagined = conversation.without_past();
         let unchanged = Delta { len: imagined.outline().message_count(), changed: Vec::new() };

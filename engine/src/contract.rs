@@ -239,7 +239,7 @@ pub struct Turn {
     pub bound: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Proposal {
     pub withdraw: Vec<u32>,
     pub restore: Vec<u32>,

@@ -19,6 +19,7 @@ pub mod evaluator;
 pub mod format;
 pub mod host;
 pub mod json;
+pub mod judging;
 pub mod last_run;
 mod ledger;
 pub mod memory_settings;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::contract::Note;
+use crate::receipt::Judging;
 
 pub const ENGINE: &str = "jev";
 const NOTES_PER_STAGE: usize = 20;
@@ -128,4 +129,6 @@ pub struct Outcome {
     /// Messages whose patch is not what it was after the conversation's last request.
     #[serde(skip)]
     pub repatched: Vec<u32>,
+    #[serde(skip)]
+    pub judging: Judging,
 }

@@ -134,6 +134,7 @@ impl Receipt {
             requests: 1,
             bytes_before: stats.bytes_before,
             bytes_after: stats.bytes_after,
+            judging: outcome.judging,
             ..Counts::default()
         };
         for (stage, &saved) in &stats.saved {

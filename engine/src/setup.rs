@@ -27,6 +27,9 @@ pub struct Options {
     pub without: Option<String>,
     #[serde(skip)]
     pub ignore_switch: bool,
+    /// A stage to run besides the others.
+    #[serde(skip)]
+    pub also: Option<&'static str>,
 }
 
 pub struct Stage {
@@ -104,7 +107,7 @@ impl Setup {
             .clone()
             .unwrap_or_else(|| profile.stages().iter().map(|&name| name.into()).collect());
         let layers = [&profile.settings(), &setup.config.stages, &options.settings];
-        for spec in specs {
+        for spec in specs.into_iter().chain(options.also.map(String::from)) {
             let link = load(&spec).and_then(|stage| {
                 if let Some(problem) = setup.chain.iter().find_map(|link| stage.conflict(&link.stage)) {
                     return Err(Error::Stage { spec, problem });

@@ -42,6 +42,7 @@ def vectors(name):
 
 def test_every_host_reports_the_committed_stages(hosts, root):
     sums = (root / "guest/dist/SHA256SUMS").read_text().splitlines()
+    sums = [line for line in sums if not line.endswith("judge.wasm")]
     [result] = hosts.everywhere([rereading()], profile="balanced")
     assert [f"{stage['sha256']}  {stage['name']}.wasm" for stage in result["stats"]["stages"]] == sums
 

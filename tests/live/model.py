@@ -50,7 +50,7 @@ def results(items):
     for item in items:
         if item.get("role") == "tool":
             found.append(text_of(item["content"]))
-        elif item.get("type") == "function_call_output":
+        elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
             found.append(text_of(item["output"]))
         elif isinstance(item.get("content"), list):
             blocks = [block for block in item["content"] if block.get("type") == "tool_result"]

@@ -21,7 +21,7 @@ class StrictRequest(Request):
 
     @property
     def is_turn(self):
-        return bool(self.body.get("tools")) and self.body.get("generate", True)
+        return bool(strict.tools_of(self.body)) and self.body.get("generate", True)
 
 
 class Proxied(Harness):
@@ -55,7 +55,7 @@ class Proxied(Harness):
             self.proxy = self.start(
                 "jev-wasm", "proxy", "--port=0", "--upstream", self.url, *flags, stderr=log
             )
-        self.greeting = "".join(self.proxy.stdout.readline() for _ in range(9))
+        self.greeting = "".join(self.proxy.stdout.readline() for _ in range(10))
         self.environment |= dict(re.findall(r"(\w+_BASE_URL)=(\S+)", self.greeting))
         assert "ANTHROPIC_BASE_URL" in self.environment, (self.home / "proxy.log").read_text()
 
@@ -87,6 +87,7 @@ class ClaudeCode(Proxied):
         super().__init__(*arguments)
         self.executable = self.folder / f"node_modules/@anthropic-ai/claude-code-{SYSTEM}/claude"
         self.environment |= {"ANTHROPIC_API_KEY": "unused", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        self.environment["CLAUDE_CODE_MAX_RETRIES"] = "1"
         allowed = ["Read", "Bash", "Agent", "mcp__jev-wasm"]
         self.write(".claude/settings.json", {"permissions": {"allow": allowed, "defaultMode": "default"}})
 
@@ -106,13 +107,19 @@ class Codex(Proxied):
         [self.executable] = self.folder.glob("node_modules/@openai/codex/vendor/*/bin/codex")
         self.environment["CODEX_API_KEY"] = "unused"
         # Its own sandbox cannot be set up everywhere, and the commands are those of strict.py.
-        settings = ['model = "gpt-5.5"', 'sandbox_mode = "danger-full-access"', "analytics.enabled = false"]
+        settings = ['sandbox_mode = "danger-full-access"', "analytics.enabled = false"]
         self.write(".codex/config.toml", "\n".join(settings))
+        self.flags = []
+
+    def add_recall(self, program):
+        super().add_recall(program)
+        with (self.home / ".codex/config.toml").open("a") as config:
+            config.write(self.greeting.split("config.toml: ")[1])
 
     def prompt(self, text):
         [pointing] = re.findall(r"codex (-c \S+)", self.greeting)
         resume = ["resume", "--last"] if self.turns else []
-        return self.run(self.executable, *pointing.split(), "exec", *resume, text)
+        return self.run(self.executable, *pointing.split(), "exec", *self.flags, *resume, text)
 
     def stored(self):
         return "".join(file.read_text() for file in self.home.glob(".codex/sessions/**/*.jsonl"))

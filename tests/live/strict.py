@@ -21,6 +21,8 @@ import model
 
 BOUND_MODEL = "claude-opus-5-5"
 LOOKBACK_POSITIONS = 20
+CALLS = ("function_call", "custom_tool_call")
+NOT_PROMPT = ("id", "status", "internal_chat_message_metadata_passthrough")
 SOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 SCRIPTS = {
     "look": [["read"], ["list"], ["show"], ["read", "list"], ["show"]],
@@ -58,7 +60,7 @@ def prefixes(body):
         if "max_tokens" in body:
             positions += [{"role": item["role"], **block} for block in blocks(item["content"])]
         else:
-            positions.append({key: value for key, value in item.items() if key not in ("id", "status")})
+            positions.append({key: value for key, value in item.items() if key not in NOT_PROMPT})
     digest, size = hashlib.sha256(body["model"].encode()), 0
     for position in positions:
         text = json.dumps(unmarked(position), sort_keys=True)
@@ -103,23 +105,32 @@ def check_responses(body):
     for item, follower in itertools.pairwise([*body["input"], {}]):
         if item.get("type") == "reasoning":
             require(is_models(follower), "a reasoning item lacks the item that followed it")
-        elif item.get("type") == "function_call":
+        elif item.get("type") in CALLS:
             awaited.add(item["call_id"])
-        elif item.get("type") == "function_call_output":
+        elif "output" in item:
             require(item["call_id"] in awaited, "an output has no call")
             require(model.text_of(item["output"]).strip(), "blank text")
             awaited.remove(item["call_id"])
     require(not awaited, "a call has no output")
 
 
+def tools_of(body):
+    """Each tool's namespace, by name. Codex lists them in an item for its newer models."""
+    lists = [holder.get("tools") or [] for holder in (body, *model.history(body))]
+    return {
+        member.get("name", ""): tool["name"] if "tools" in tool else None
+        for tool in itertools.chain(*lists)
+        for member in tool.get("tools", [tool.get("function", tool)])
+    }
+
+
 def tool_call(action, body, project):
     """The name and arguments, as this client's tools spell them, and their namespace."""
-    tools = {}
-    for tool in body["tools"]:
-        for member in tool.get("tools", [tool.get("function", tool)]):
-            tools[member.get("name", "")] = tool["name"] if "tools" in tool else None
+    tools = tools_of(body)
 
     def shell(command):
+        if "exec" in tools:
+            return "exec", f"text((await tools.exec_command({json.dumps({'cmd': command})})).output)", None
         return (
             ("Bash", {"command": command}, None)
             if "Bash" in tools
@@ -153,7 +164,7 @@ def decide(body, project, number):
         ):
             script, start = tags[-1], at
     done = len(model.results(items[start:]))
-    for step in SCRIPTS[script] if script and body.get("tools") else []:
+    for step in SCRIPTS[script] if script and tools_of(body) else []:
         if done <= 0:
             return None, [
                 (f"reply{number}x{at}", *tool_call(act, body, project)) for at, act in enumerate(step)
@@ -224,7 +235,9 @@ class Provider:
             whole["usage"]["prompt_tokens_details"] = details
         else:
             whole["usage"]["input_tokens_details"] = details
-            for item, (*_, namespace) in zip(whole["output"], calls, strict=False):
+            for item, (_, _, arguments, namespace) in zip(whole["output"], calls, strict=False):
+                if isinstance(arguments, str):
+                    item |= {"type": "custom_tool_call", "input": json.loads(item.pop("arguments"))}
                 item |= {"namespace": namespace} if namespace else {}
             if whole["output"]:
                 reason(whole, events, number)
@@ -233,7 +246,7 @@ class Provider:
 
 
 def is_models(item):
-    return item.get("role") == "assistant" or item.get("type") == "function_call"
+    return item.get("role") == "assistant" or item.get("type") in CALLS
 
 
 def think(whole, events, signature):

@@ -77,7 +77,9 @@ def test_claude_code_with_subagents_recall_and_a_killed_proxy(client):
 
 
 @only(Codex)
-def test_codex_with_recall_and_a_killed_proxy(client):
+@pytest.mark.parametrize("flags", [[], ["--model", "gpt-5.5"]], ids=["code mode", "plain tools"])
+def test_codex_with_recall_and_a_killed_proxy(client, flags):
+    client.flags = flags
     client.start_proxy("--profile", "lean")
     client.add_recall("codex")
     assert_repeats_are_shortened_and_cuts_recalled(client)

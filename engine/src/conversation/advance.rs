@@ -10,6 +10,7 @@ use crate::chain::{Runner, Scene};
 use crate::contract::Timing;
 use crate::decide::Decision;
 use crate::host::Store;
+use crate::judging::{self, Judge};
 use crate::ledger::{RecordId, Step, Verdict};
 use crate::models::Model;
 use crate::outcome::{Outcome, tame};
@@ -28,6 +29,7 @@ pub(crate) struct Means<'a> {
     /// For the ledger.
     pub records: &'a dyn Store,
     pub saves_copies: bool,
+    pub judge: Option<&'a dyn Judge>,
 }
 
 impl Conversation {
@@ -57,7 +59,7 @@ impl Conversation {
 
         let (mut outcome, mut touched) = (Outcome::default(), BTreeSet::new());
         if !request.peek {
-            let verdict = self.decide(means.home, cache, &mut outcome, &mut touched);
+            let verdict = self.decide(means, cache, &mut outcome, &mut touched);
             let recorded =
                 if request.compaction { Ok(()) } else { synced.and_then(|()| self.record(means, &verdict)) };
             if let Err(error) = recorded {
@@ -140,7 +142,7 @@ impl Conversation {
     /// Runs the chain. `touched` gets the anchors whose marks it changed.
     fn decide(
         &mut self,
-        home: &dyn Store,
+        means: Means,
         cache: Cache,
         outcome: &mut Outcome,
         touched: &mut BTreeSet<u32>,
@@ -155,7 +157,7 @@ impl Conversation {
                 "no new edits are made; `/prune on` or `enabled = true` in config.toml turns it on",
             );
         }
-        match Approvals::load(home, &self.request.session) {
+        match Approvals::load(means.home, &self.request.session) {
             Ok(approvals) => self.approvals = approvals,
             Err(error) => outcome.notes.engine("skipped", &error.to_string()),
         }
@@ -168,6 +170,7 @@ impl Conversation {
             bound: self.bound,
             deadline_ms: self.setup.config.deadline_ms,
         };
+        let judge = means.judge.map(|judge| (judge, self.goal().to_owned()));
         let mut decision = Decision::new(&scene, &mut self.applied, &mut outcome.notes);
         let mut spread_marks = |applied: &mut Applied, runners: &mut [Runner]| {
             let anchors = applied.take_touched();
@@ -190,6 +193,13 @@ impl Conversation {
             }
             let answer =
                 runner.advance(&scene, decision.applied, self.approvals.for_stage(&name, scene.request));
+            let answer = match (answer, &judge) {
+                (Some(Ok(_)), Some((judge, goal))) if name == judging::STAGE => {
+                    let seen = (&scene, &*decision.applied);
+                    Some(judging::ask_about_arrivals(*judge, runner, seen, goal, &mut outcome.judging))
+                }
+                (answer, _) => answer,
+            };
             if redacts && !matches!(answer, Some(Ok(_))) {
                 decision.withhold(&name, self.ledger.checked_by(&name, self.head));
             }

@@ -44,6 +44,16 @@ pub fn holds_note(text: &str) -> bool {
     })
 }
 
+/// Codex reports a command's status only in the first lines of its output.
+pub fn exits_badly(text: &str) -> bool {
+    let code = |(_, line): (_, &str)| {
+        ["Exit code: ", "Process exited with code "]
+            .iter()
+            .find_map(|words| line.strip_prefix(words).map(|code| code != "0"))
+    };
+    lines(text).take(6).find_map(code).unwrap_or(false)
+}
+
 /// How many lines this line stands for: more than one if it is a note.
 pub fn lines_behind(line: &str) -> u32 {
     let count = || {

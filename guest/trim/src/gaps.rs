@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use jev_stage::lines::{LineRange, NOTE_START, gutter, holds_note, label, lines};
+use jev_stage::lines::{LineRange, NOTE_START, exits_badly, gutter, holds_note, label, lines};
 use jev_stage::{Conversation, Index, Status, Timing, ToolKind};
 
 use crate::Terms;
@@ -60,7 +60,7 @@ pub fn choose(
         keep(lines.iter_mut(), edge);
         keep(lines.iter_mut().rev(), edge);
     }
-    if output.status == Status::Error || exits_badly(&lines) {
+    if output.status == Status::Error || exits_badly(&text) {
         keep(lines.iter_mut().filter(|line| reports_error(line.text)), ERROR_BYTES);
     }
     keep_facts(&mut lines, (terms.share * shown as f32) as usize, output.call.kind == ToolKind::Read);
@@ -121,16 +121,6 @@ fn keep_instructions(lines: &mut [Line], joins: &[u32]) {
     if lines[last..].iter().take(2).all(|line| line.text.is_empty()) {
         keep(lines[last..].iter_mut(), usize::MAX);
     }
-}
-
-/// Codex reports a command's status only in the first lines of its output.
-fn exits_badly(lines: &[Line]) -> bool {
-    let code = |line: &Line| {
-        ["Exit code: ", "Process exited with code "]
-            .iter()
-            .find_map(|words| line.text.strip_prefix(words).map(|code| code != "0"))
-    };
-    lines.iter().take(6).find_map(code).unwrap_or(false)
 }
 
 fn keep_facts(lines: &mut [Line], mut room: usize, is_code: bool) {

@@ -1,14 +1,18 @@
 use std::io::Write;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use jev_engine::judging;
+use jev_engine::setup::Options;
 use reqwest::Url;
 use tokio::net::TcpListener;
 
 use crate::chain::ChainFlags;
-use crate::proxy::{self, Editor, route};
+use crate::evaluator::EvaluatorFlags;
+use crate::proxy::{self, Editor, Impatient, route};
 use crate::usage_error;
 
 /// Shrink the requests of Claude Code, Codex or anything else with a base URL
@@ -18,7 +22,7 @@ use crate::usage_error;
 #[derive(Args)]
 #[command(
     mut_arg("format", |format| format.hide(true)),
-    after_help = "Examples:\n  jev-wasm proxy\n  jev-wasm proxy --profile balanced\n  jev-wasm proxy --port 8791 --upstream https://openrouter.ai/api\n  jev-wasm proxy --dry-run"
+    after_help = "Examples:\n  jev-wasm proxy\n  jev-wasm proxy --profile balanced\n  jev-wasm proxy --port 8791 --upstream https://openrouter.ai/api\n  jev-wasm proxy --judge --set judge.least_tokens=20000 --dry-run"
 )]
 pub struct Proxy {
     /// Stages by name or .wasm path [default: the profile's chain]
@@ -38,6 +42,15 @@ pub struct Proxy {
     dry_run: bool,
     #[command(flatten)]
     chain: ChainFlags,
+    /// Have an evaluator judge large results as they arrive, and cut what it finds to be of no use
+    #[arg(long, help_heading = "Judging on arrival")]
+    judge: bool,
+    /// How long a request may wait for the evaluator. Past that, its results stay whole for good
+    #[arg(long, value_name = "MS", default_value_t = 1000, requires = "judge", value_parser = clap::value_parser!(u64).range(1..=120_000))]
+    #[arg(help_heading = "Judging on arrival")]
+    judge_deadline: u64,
+    #[command(flatten, next_help_heading = "Judging on arrival")]
+    evaluator: EvaluatorFlags,
 }
 
 impl Proxy {
@@ -51,11 +64,17 @@ impl Proxy {
         if self.upstream.as_ref().is_some_and(is_itself) {
             return Err(usage_error("--upstream is the proxy's own address; give the provider's"));
         }
+        let options =
+            Options { also: self.judge.then_some(judging::STAGE), ..self.chain.options(&self.stages) };
+        let bus = self.chain.open_with(options, None)?;
+        let client = self.judge.then(|| self.evaluator.client(bus.home())).transpose()?;
+        let judge = client
+            .map(|client| Arc::new(Impatient::new(client, Duration::from_millis(self.judge_deadline))) as _);
+        let editor = Editor::new(bus, judge, self.dry_run);
         tokio::runtime::Runtime::new()?.block_on(async {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
                 anyhow!("cannot listen on 127.0.0.1:{}: {}; choose another --port", self.port, error.kind())
             })?;
-            let editor = Editor::new(self.chain.open(&self.stages, None)?, self.dry_run);
             let proxy =
                 proxy::Proxy::new(editor, self.upstream.clone(), Duration::from_secs(self.timeout.into()))?;
             self.greet(&format!("http://{}", listener.local_addr()?))?;
@@ -79,6 +98,7 @@ Others:       OPENAI_BASE_URL={url}/v1
 The profiles balanced and lean only trim for a model that can recall. To give it that tool:
   claude mcp add --scope user jev-wasm -- jev-wasm mcp
   codex mcp add jev-wasm -- jev-wasm mcp
+    and in its table in ~/.codex/config.toml: omit_tools_from = [\"deferred\", \"code_mode\"]
 "
         );
         std::io::stdout().write_all(greeting.as_bytes())

@@ -2,7 +2,7 @@
 
 use jev_engine::recall;
 use jev_engine::snapshot::RECALL_TOOL;
-use rmcp::model::{Tool, ToolAnnotations};
+use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
 fn tool(name: &'static str, description: &'static str, required: &[&str], properties: Value) -> Tool {
@@ -27,7 +27,9 @@ pub fn all() -> Vec<Tool> {
             RECALL_TOOL,
             recall::DESCRIPTION,
             serde_json::from_str(recall::SCHEMA).expect("it is JSON"),
-        ),
+        )
+        // Claude Code leaves other tools out of a request, and trim only cuts where this one is in.
+        .with_meta(MetaObject(rmcp::model::object(json!({"anthropic/alwaysLoad": true})))),
         tool("jev_status", "Counts this workspace's memory and lists its latest sessions.", &[], json!({})),
         tool(
             "jev_capture",

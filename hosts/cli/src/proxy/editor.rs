@@ -9,9 +9,10 @@ use jev_engine::canonical::sha256;
 use jev_engine::conversation::Conversation;
 use jev_engine::format::Format;
 use jev_engine::json::{Fields, Json};
+use jev_engine::judging::Judge;
 use jev_engine::patch::write_messages;
 use jev_engine::receipt::{Book, Receipt};
-use jev_engine::snapshot::{Envelope, MayEdit, Request, recall_tool};
+use jev_engine::snapshot::{Envelope, MayEdit, RECALL_TOOL, Request, recall_tool};
 
 use super::pool::Pool;
 use super::route::{CHATGPT_ACCOUNT, Purpose, Route};
@@ -54,10 +55,11 @@ pub fn caller(headers: &HeaderMap) -> String {
 }
 
 impl Editor {
-    pub fn new(bus: Bus, is_dry_run: bool) -> Editor {
+    /// Only requests that are to be sent go to the `judge`.
+    pub fn new(bus: Bus, judge: Option<Arc<dyn Judge>>, is_dry_run: bool) -> Editor {
         Editor {
             rehearsal: bus.sibling(bus.options().clone()).rehearsing(),
-            bus: if is_dry_run { bus.rehearsing() } else { bus.saving_copies() },
+            bus: if is_dry_run { bus.rehearsing() } else { bus.saving_copies() }.judged_by(judge),
             is_dry_run,
             pool: Pool::default(),
             stored: Stored::default(),
@@ -79,8 +81,7 @@ impl Editor {
     }
 
     pub fn redacts(&self) -> bool {
-        let setup = self.bus.setup();
-        !setup.absent_redactors.is_empty() || setup.chain.iter().any(|link| link.stage.manifest.redacts)
+        self.bus.setup().chain.iter().any(|link| link.stage.manifest.redacts)
     }
 
     /// It may wait for stages, the disk and an evaluator, so it needs a thread of its own.
@@ -116,7 +117,8 @@ impl Editor {
             format,
             session: caller.into(),
             model: fields.string("model").into(),
-            recall_tool: recall_tool(fields.get("tools").elements()),
+            recall_tool: recall_tool(fields.get("tools").elements())
+                .or_else(|| messages.iter().filter(|_| is_responses).find_map(recall_tool_in)),
             now: jev_native::now(),
             may_edit: match () {
                 () if is_partial || lets_provider_drop_text(&fields) => MayEdit::Nothing,
@@ -156,6 +158,11 @@ impl Editor {
         receipt.note = is_partial.then(|| "the provider holds history that the proxy has not seen".into());
         Ok(Edited { body, receipt, asked })
     }
+}
+
+/// Codex gives its newer models their tools in an item, as a tool search does with those it finds.
+fn recall_tool_in(item: &Json) -> Option<String> {
+    item.raw().contains(RECALL_TOOL).then(|| recall_tool(item.fields().get("tools").elements()))?
 }
 
 fn names_unseen_history(fields: &Fields) -> bool {

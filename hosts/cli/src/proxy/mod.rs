@@ -3,6 +3,7 @@
 mod coding;
 mod editor;
 mod exchange;
+mod judge;
 mod pool;
 mod refusal;
 mod relay;
@@ -30,6 +31,7 @@ use coding::Coding;
 pub use editor::Editor;
 use editor::{Edited, caller};
 use exchange::Exchange;
+pub use judge::Impatient;
 use refusal::Refusal;
 use relay::{end_to_end, relay};
 use route::{Purpose, Route};

@@ -2,6 +2,7 @@
 
 mod conversations;
 mod faults;
+mod judging;
 mod receipts;
 mod sockets;
 mod transport;
