@@ -12,6 +12,8 @@ use crate::snapshot::Request;
 const VERSION: u32 = 1;
 /// The stage that reads a snapshot's receipts.
 const RECEIPT_READER: &str = "dedup";
+/// The stage that reads a snapshot's evidence, which follows its own approvals.
+const EVIDENCE_READER: &str = "view";
 
 /// A stage's plan, as it was shown to the user.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,6 +61,9 @@ impl Approvals {
     }
 
     pub fn for_stage(&self, stage: &str, request: &Request) -> Vec<String> {
+        if let Some(evidence) = request.evidence.clone().filter(|_| stage == EVIDENCE_READER) {
+            return vec![self.approved.get(stage).map_or("[]".into(), Clone::clone), evidence];
+        }
         let supplied = request.receipts.as_ref().filter(|_| stage == RECEIPT_READER);
         self.approved.get(stage).into_iter().chain(supplied).cloned().collect()
     }

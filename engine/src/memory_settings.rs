@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::{self, Config};
+use crate::host::Store;
+
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
@@ -15,6 +18,14 @@ pub struct MemorySettings {
     /// How long what hooks and plugins captured is kept. With 0 it stays.
     pub keep_days: u32,
     pub skip_tools: Vec<String>,
+}
+
+impl MemorySettings {
+    /// For the plugins, which a bad `config.toml` leaves opted out. They warn of it elsewhere.
+    pub fn or_default(home: &dyn Store) -> MemorySettings {
+        let config = home.read(config::FILE, 0).and_then(|bytes| Config::parse(&bytes));
+        config.map(|config| config.memory).unwrap_or_default()
+    }
 }
 
 impl Default for MemorySettings {

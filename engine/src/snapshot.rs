@@ -31,6 +31,8 @@ pub struct Request {
     /// As JSON.
     pub receipts: Option<String>,
     pub pinned: Vec<u32>,
+    /// What the host retrieved from memory. It counts only in a conversation's first request.
+    pub evidence: Option<String>,
     pub may_edit: MayEdit,
 }
 
@@ -91,6 +93,7 @@ impl Request {
             now: now.ok_or_else(|| bad_field("now", "Unix time in milliseconds"))? as u64,
             cold: flag("cold")?,
             compaction: flag("compaction")?,
+            evidence: string("evidence", "a string")?.filter(|text| !text.trim().is_empty()).map(Into::into),
             near_limit: flag("near_limit")?,
             peek: flag("peek")?,
             receipts: fields.find("receipts").map(|receipts| receipts.raw().into()),

@@ -24,6 +24,7 @@ SCRIPTS = {
     "edit": [["read"], ["edit"], ["read", "range"], ["shell"]],
     "flood": [["flood"]],
     "recall": [["recall"]],
+    "remember": [["retrieve"]],
     "delegate": [["read"], ["subagent"]],
     "chat": [],
     "overflow": [["read"]],
@@ -95,6 +96,8 @@ def tool_call(action, body, project):
         case "recall":
             refs = re.findall(r"jev_recall\W+(?:ref\W+)?([0-9a-f]{6,})", "".join(results(history(body))))
             return "jev_recall", {"ref": refs[-1] if refs else "none", "pattern": RECALLED}
+        case "retrieve":
+            return call([name for name in tools if name.endswith("jev_retrieve")], ("query", "step 450"))
         case "subagent":
             task = ("prompt", "goal", "[[look]] Look at the file.")
             kind = ("subagent_type", "agent", "general")

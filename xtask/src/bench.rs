@@ -16,6 +16,7 @@ pub fn all(sh: &Shell) -> Result<()> {
     println!("figure\tratio\ttarget");
     cmd!(sh, "cargo bench --quiet --locked --bench speed -- {history}").quiet().run()?;
     cmd!(sh, "cargo bench --quiet --locked --bench proxy").quiet().run()?;
+    cmd!(sh, "cargo bench --quiet --locked --bench memory").quiet().run()?;
     cmd!(sh, "{work}/python/bin/python hosts/python/bench.py {history}").quiet().run()?;
     npm::bench(sh, &history)
 }

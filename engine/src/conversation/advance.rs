@@ -47,7 +47,8 @@ impl Conversation {
         }
 
         let synced = self.ledger.sync(means.records, &request.session, &self.outline);
-        let parent = self.ledger.longest_prefix(&self.outline).filter(|_| !request.cold);
+        let parent = self.ledger.longest_prefix(&self.outline);
+        let parent = parent.filter(|&id| !request.cold && !self.chooses_own_evidence(id, request));
         if parent != self.head || self.is_ahead && !request.peek {
             stale.extend(self.patches.keys());
             self.replay(parent);
@@ -84,6 +85,14 @@ impl Conversation {
             stats: self.stats(),
             ..outcome
         })
+    }
+
+    /// A new conversation that opens with another's words is no fork of it, and may be in another workspace.
+    fn chooses_own_evidence(&self, recorded: RecordId, request: &Request) -> bool {
+        let appends = |step: &Step| matches!(step, Step::Add(edit) if !edit.system.is_empty());
+        self.outline.after_model() == 0
+            && !self.ledger.is_own(recorded)
+            && (request.evidence.is_some() || self.ledger.steps(Some(recorded)).any(appends))
     }
 
     /// Brings the outline and the chain up to date. Returns the messages whose patch may not hold.

@@ -50,7 +50,9 @@ def unpack(table: str) -> str:
     shape = shape_of(header.removeprefix(HEADER.format(count=len(rows))))
     if shape is None:
         return table
-    return "\n".join(dumps(dict(zip(shape.keys, json.loads(row), strict=True)), shape.separators) for row in rows)
+    return "\n".join(
+        dumps(dict(zip(shape.keys, json.loads(row), strict=True)), shape.separators) for row in rows
+    )
 
 
 def runs(output: Text) -> Iterator[tuple[int, Shape, list[str]]]:

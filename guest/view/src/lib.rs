@@ -1,4 +1,4 @@
-//! Removes old assistant prose that the user approved, and nothing else.
+//! Removes old assistant prose that the user approved, and appends evidence that the host retrieved.
 
 mod words;
 
@@ -80,6 +80,10 @@ impl Stage for View {
         if conversation.approvals_changed {
             let stored = conversation.approvals.first().map(|keys| serde_json::from_str(keys)).transpose();
             self.approved = stored.map_err(|_| "its approvals are damaged; reset them")?.unwrap_or_default();
+        }
+        // Once a request is sent, this would move the cached prefix. The engine replays the first choice.
+        if let Some(evidence) = conversation.approvals.get(1) {
+            proposal.edits.push(Edit::new(Timing::OnArrival, [Change::AppendSystem(evidence.clone())]));
         }
         proposal.withdraw.extend(self.watched.keys().filter(|&&index| index < conversation.keep));
         let from = if conversation.approvals_changed { 0 } else { conversation.keep };

@@ -3,12 +3,12 @@
 mod chain;
 mod commands;
 pub mod evaluator;
-mod input;
+pub mod input;
 mod install;
 mod memory;
 mod own_path;
 mod proxy;
-mod replay;
+pub mod replay;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

@@ -9,13 +9,12 @@ use crate::{Memory, Result, mask};
 pub const QUESTION_VERSION: &str = "semantic-memory-v1";
 
 /// Each role, and the words that ask for it in a query.
-pub const ROLES: [(&str, &[&str]); 6] = [
+const ROLES: [(&str, &[&str]); 5] = [
     ("constraint", &["must", "constraint", "constraints", "requirement", "requirements"]),
     ("decision", &["why", "decision", "decisions", "decided", "rationale", "chose"]),
     ("failure", &["error", "errors", "failure", "failed", "bug", "broken"]),
     ("attempt", &["tried", "attempt", "attempts", "previous", "solution"]),
     ("result", &["test", "tests", "result", "results", "benchmark", "outcome"]),
-    ("background", &[]),
 ];
 
 pub(crate) fn roles_named(query: &str) -> Vec<&'static str> {

@@ -21,7 +21,7 @@ mod workspace;
 
 pub use database::{Access, Memory};
 pub use error::{Error, Result};
-pub use features::{QUESTION_VERSION, ROLES};
+pub use features::QUESTION_VERSION;
 pub use forget::Selection;
 pub use mask::mask;
 pub use pack::{Evidence, Pack};

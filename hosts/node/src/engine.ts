@@ -77,6 +77,10 @@ export class EngineBus implements Bus {
     return JSON.parse(this.#call((engine) => engine.join(new Home("JEV_BUS_HOME", "bus"), harness))) as Standing;
   }
 
+  memorySettings(): { plugin_capture: boolean; plugin_evidence: boolean } {
+    return JSON.parse(this.#call((engine) => engine.memorySettings()));
+  }
+
   /** Whether the session's latest request is in memory. */
   holds(session: string): boolean {
     return this.#call((engine) => engine.holds(session));

@@ -22,6 +22,8 @@ export interface Snapshot<Message = unknown> {
   receipts?: unknown;
   /** Positions of messages that must stay as they are. */
   pinned?: readonly number[];
+  /** Text for view to add to the system prompt. It counts only in a conversation's first request. */
+  evidence?: string | undefined;
   /** Unix milliseconds. */
   now?: number;
   /** The request has no past, so every valid edit applies. */

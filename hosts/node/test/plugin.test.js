@@ -19,7 +19,8 @@ function inPi({ tokens = 0, notify } = {}) {
     sessionManager: { getSessionId: () => `at ${tokens}` },
     getContextUsage: () => ({ tokens, contextWindow: 200_000 }),
   };
-  return { shown, send: (messages) => handlers.context({ messages }, context) };
+  context.sessionManager.getSessionFile = () => undefined;
+  return { shown, prompt: (prompt) => handlers.before_agent_start({ prompt }, context), send: (messages) => handlers.context({ messages }, context) };
 }
 
 test("a history that the engine refuses goes out as it came, with one warning", async () => {
@@ -46,4 +47,22 @@ test("old results are cut when Pi is about to compact, though that would not pay
     return (await inPi({ tokens }).send(messages)).messages[2] !== messages[2];
   };
   assert.deepEqual([await isCutAt(100_000), await isCutAt(180_000)], [false, true]);
+});
+
+async function shownWith(config) {
+  writeFileSync(join(newHome(), "config.toml"), config);
+  const pi = inPi();
+  for (const content of ["Hello.", "Again."]) {
+    await pi.prompt(content);
+    assert.deepEqual(await pi.send([{ role: "user", content }]), { messages: [{ role: "user", content }] });
+  }
+  return pi.shown;
+}
+
+test("memory says once that the command is missing, and only to those who opted in", async () => {
+  process.env.JEV_WASM_CLI = join(home, "missing");
+  assert.deepEqual(await shownWith(""), []);
+  assert.deepEqual(await shownWith("[memory]\nplugin_capture = true\nplugin_evidence = true"), [
+    "jev-wasm: memory needs the jev-wasm command, which was not found; put it on PATH, or set JEV_WASM_CLI",
+  ]);
 });

@@ -45,6 +45,14 @@ mod _native {
         Ok((standing.carries, standing.warnings))
     }
 
+    /// Whether the plugin is to capture, and whether to ask for evidence.
+    #[pyfunction]
+    fn memory_settings() -> PyResult<(bool, bool)> {
+        let home = jev_native::Home::locate().map_err(super::raise)?;
+        let settings = jev_engine::memory_settings::MemorySettings::or_default(&home);
+        Ok((settings.plugin_capture, settings.plugin_evidence))
+    }
+
     #[pyfunction]
     fn main(py: Python, arguments: Vec<OsString>) -> u8 {
         let status = py.detach(|| jev_wasm::main(arguments));

@@ -1,6 +1,7 @@
 //! What `memory`, `mcp` and `hook` share: where memory is, and the operations on it.
 
 pub mod import;
+pub mod judged;
 pub mod operations;
 mod prune_plan;
 pub mod redactor;

@@ -121,7 +121,7 @@ fn status(place: &Place) -> Result<Value> {
     let mut status = json!(memory.status()?);
     status["workspace"] = memory.workspace().name().into();
     status["home"] = place.home()?.path().display().to_string().into();
-    // An evaluator needs consent on each command line, so no server has one.
+    // These operations never ask an evaluator, whatever the user allows the command line.
     status["backend"] = "local".into();
     status["allow_remote"] = false.into();
     status["settings"] = json!(place.config()?.memory);

@@ -1,7 +1,7 @@
 //! Plays a recorded session through the chain, request by request, with the agent's behaviour held fixed.
 
 mod bill;
-mod needs;
+pub mod needs;
 pub mod page;
 pub mod report;
 

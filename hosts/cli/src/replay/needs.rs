@@ -40,7 +40,7 @@ impl Needs {
 }
 
 /// Lines worth telling apart, without line numbers.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let bare = text.lines().map(str::trim).map(|line| {
         let rest = line.trim_start_matches(|character: char| character.is_ascii_digit());
         rest.strip_prefix(['\t', '→', ':', '|']).filter(|_| rest.len() < line.len()).unwrap_or(line).trim()
@@ -48,7 +48,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     bare.filter(|line| line.len() >= LEAST_LINE)
 }
 
-fn facts(text: &str) -> impl Iterator<Item = &str> {
+pub fn facts(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|character: char| !character.is_alphanumeric() && !"_./-".contains(character));
     words.filter(|word| {
         word.len() >= 6

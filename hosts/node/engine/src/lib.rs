@@ -103,6 +103,11 @@ impl Engine {
         json!(jev_engine::v1::join(&folder, harness)).to_string()
     }
 
+    #[wasm_bindgen(js_name = memorySettings)]
+    pub fn memory_settings(&self) -> String {
+        json!(jev_engine::memory_settings::MemorySettings::or_default(self.bus.home())).to_string()
+    }
+
     pub fn holds(&self, session: &str) -> bool {
         self.bus.find(session).is_some()
     }

@@ -2,6 +2,7 @@
 
 import { EngineBus, type Standing } from "../engine.js";
 import type { Result, Snapshot } from "../types.js";
+import { Memory } from "./memory.js";
 
 export const COMMAND = { name: "prune", description: "Show what jev-wasm saves, or set its profile" };
 
@@ -30,11 +31,13 @@ export async function attempt<T>(action: () => T | Promise<T>): Promise<T | unde
 }
 
 export class Carrier {
+  readonly memory: Memory;
   #started: EngineBus | undefined;
   readonly #shown = new Set<string>();
   readonly #standing: Standing;
 
   constructor(harness: "pi" | "opencode") {
+    this.memory = new Memory(harness, () => this.#bus);
     try {
       this.#standing = this.#bus.join(harness);
     } catch (error) {
@@ -53,12 +56,12 @@ export class Carrier {
   ): Promise<Result<Message> | undefined> {
     let result, warnings;
     try {
-      result = this.#standing.carries ? this.#bus.transform(await snapshot()) : undefined;
+      result = this.#standing.carries ? this.#bus.transform(await this.#withEvidence(await snapshot())) : undefined;
       warnings = result?.warnings ?? [];
     } catch (error) {
       warnings = [`${explain(error)}. The request goes out as it came.`];
     }
-    for (const warning of [...this.#standing.warnings, ...warnings]) {
+    for (const warning of [...this.#standing.warnings, ...this.memory.warnings, ...warnings]) {
       // Not awaited: a harness may hold a notice back until the turn that this hook is part of ends.
       if (!this.#shown.has(warning)) void attempt(() => warn(warning));
       this.#shown.add(warning);
@@ -72,6 +75,11 @@ export class Carrier {
 
   recall(session: string, input: unknown, history?: History): Promise<string> {
     return this.#ask(session, history, (bus) => bus.recall(session, input));
+  }
+
+  async #withEvidence<Message>(snapshot: Snapshot<Message>): Promise<Snapshot<Message>> {
+    if (snapshot.compaction) return snapshot;
+    return { ...snapshot, evidence: await this.memory.evidence(snapshot.session, snapshot.messages) };
   }
 
   async #ask(session: string, history: History | undefined, ask: (bus: EngineBus) => string): Promise<string> {

@@ -2,6 +2,7 @@
 
 import { recall } from "../generated/constants.js";
 import type { Snapshot } from "../types.js";
+import { captureV1 } from "./capture.js";
 import { COMMAND, Carrier, attempt, isNearLimit } from "./carrier.js";
 
 /** The most that OpenCode keeps free for a reply when it decides whether to compact. */
@@ -63,7 +64,7 @@ function usedTokens(messages: Message[]): number {
   return tokens ? tokens.input + tokens.output + tokens.cache.read + tokens.cache.write : 0;
 }
 
-export async function server({ client }: { client: Client }): Promise<object> {
+export async function server({ client, directory }: { client: Client; directory?: string }): Promise<object> {
   const carrier = new Carrier("opencode");
   const compacting = new Set<string>();
   const compactsAt = new Map<string | undefined, number>();
@@ -89,6 +90,8 @@ export async function server({ client }: { client: Client }): Promise<object> {
   }
 
   return {
+    ...captureV1(directory, carrier.memory),
+
     async config(config: { command?: Record<string, object> }) {
       (config.command ??= {})[COMMAND.name] = { description: COMMAND.description, template: "$ARGUMENTS" };
     },

@@ -1,6 +1,7 @@
 /** The OpenCode V2 plugin. */
 
 import { recall } from "../generated/constants.js";
+import { type V2Events, captureV2 } from "./capture.js";
 import { COMMAND, Carrier, attempt } from "./carrier.js";
 
 /** A notice is stored as a user message with this text, which must be kept from the model. */
@@ -38,8 +39,10 @@ function dropNotices(request: Request): void {
   request.messages = request.messages.filter((message) => !isNotice(message));
 }
 
-export async function setup({ session, command, tool }: Context): Promise<void> {
+export async function setup(context: Context & V2Events): Promise<void> {
+  const { session, command, tool }: Context = context;
   const carrier = new Carrier("opencode");
+  await attempt(() => captureV2(context, carrier.memory));
   const show = (sessionID: string, description: string) =>
     session.synthetic({ sessionID, text: NOTICE, description, resume: false });
 

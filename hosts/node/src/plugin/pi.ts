@@ -2,6 +2,7 @@
 
 import { recall } from "../generated/constants.js";
 import type { Snapshot } from "../types.js";
+import { type PiEvents, capturePi } from "./capture.js";
 import { COMMAND, Carrier, isNearLimit } from "./carrier.js";
 
 const DEFAULT_RESERVE_TOKENS = 16384;
@@ -40,8 +41,9 @@ function withAppended(messages: Message[], text: string): Message[] {
   return [{ ...first, sections: { ...first.sections, "jev-wasm": text } }, ...rest];
 }
 
-export function extension(pi: Pi): void {
+export function extension(pi: Pi & PiEvents): void {
   const carrier = new Carrier("pi");
+  capturePi(pi, carrier.memory);
   let systemAppend: string | undefined;
 
   function snapshot(context: Context, messages: Message[]): Snapshot<Message> {

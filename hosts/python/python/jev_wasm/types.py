@@ -23,6 +23,7 @@ class Snapshot(_Snapshot, total=False):
     peek: bool
     receipts: Sequence[Any]
     pinned: Sequence[int]
+    evidence: str | None
 
 
 class _Note(TypedDict):

@@ -9,9 +9,10 @@ use clap::{ArgGroup, Args, Subcommand};
 use jev_memory::{Access, RELATIONS, Selection};
 use serde_json::{Value, json};
 
+use crate::evaluator::EvaluatorFlags;
 use crate::input::Input;
 use crate::memory::operations::{MANUAL, MAX_CHARS, Operation};
-use crate::memory::{Place, import, now, serve};
+use crate::memory::{Place, import, judged, now, serve};
 
 /// Keep text for this worktree, and find it again from any agent
 #[derive(Args)]
@@ -65,6 +66,20 @@ enum Verb {
         /// The budget, from 512 to 100000
         #[arg(long, value_name = "N", default_value_t = MAX_CHARS)]
         max_chars: usize,
+        /// Have an evaluator order the best 8, in one paid call. It needs JEV_PRUNE_ALLOW_REMOTE=1
+        #[arg(long)]
+        jev: bool,
+        #[command(flatten)]
+        evaluator: EvaluatorFlags,
+    },
+    /// Have an evaluator say what role each new source has, in one paid call each
+    #[command(after_help = "Examples:\n  JEV_PRUNE_ALLOW_REMOTE=1 jev-wasm memory enrich --limit 20")]
+    Enrich {
+        /// How many of the newest sources, from 1 to 100
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
+        limit: u32,
+        #[command(flatten)]
+        evaluator: EvaluatorFlags,
     },
     /// Print a source, or a part of it
     #[command(after_help = "Examples:\n  jev-wasm memory hydrate src_3fa94c01d2b7e658 --offset 6000")]
@@ -176,8 +191,18 @@ impl MemoryCommand {
                     show::captured,
                 )
             }
-            Verb::Retrieve { query, max_chars } => {
-                (json!(place.open(Access::Existing)?.retrieve(&query.join(" "), max_chars)?), show::pack)
+            Verb::Retrieve { query, max_chars, jev, evaluator } => {
+                let (memory, query) = (place.open(Access::Existing)?, query.join(" "));
+                let pack = match jev {
+                    true => judged::retrieve(&memory, &evaluator.client(&place.home()?)?, &query, max_chars)?,
+                    false => memory.retrieve(&query, max_chars)?,
+                };
+                (json!(pack), show::pack)
+            }
+            Verb::Enrich { limit, evaluator } => {
+                let client = evaluator.client(&place.home()?)?;
+                let done = judged::enrich(&place.open(Access::Existing)?, &client, limit)?;
+                (json!({"enriched": done.len(), "refs": done}), show::counts)
             }
             Verb::Hydrate { reference, offset, max_chars, verbatim } => {
                 let memory = place.open(Access::Existing)?;

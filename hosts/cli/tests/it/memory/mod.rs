@@ -2,6 +2,8 @@
 
 mod commands;
 mod durability;
+mod evaluator;
+mod evidence;
 mod hooks;
 mod http;
 mod import;

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import Bus, _native
 from . import host
+from .memory import Memory
 from .shapes import SHAPES, Request, changed_fields
 
 SHARED = (
@@ -39,6 +40,7 @@ class Plugin:
         self._lock = threading.Lock()
         # By thread, because both middlewares of a request run on one.
         self._turn = threading.local()
+        self.memory = Memory(self._warn)
         self._carries = True
         self._untold: list[str] = []
         with self._guard("the jev-bus v1 registry is left alone"):
@@ -94,6 +96,7 @@ class Plugin:
                 "format": shape.format,
                 "session": _session(context),
                 "messages": before,
+                "evidence": self.memory.evidence(_session(context)),
                 "model": context.get("model") or "",
                 "tools": request.get("tools") or [],
             }
