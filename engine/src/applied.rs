@@ -203,6 +203,11 @@ impl Applied {
         }
     }
 
+    /// Those in force, oldest first.
+    pub fn edits(&self) -> impl Iterator<Item = &CheckedEdit> {
+        self.edits.values().map(|live| &*live.edit)
+    }
+
     /// The edits of this anchor that `stage` made because they were approved.
     pub fn approved(&self, stage: &str, anchor: u32) -> BTreeSet<EditId> {
         let is_approved =

@@ -21,14 +21,25 @@ pub struct Pending {
     pub plan: String,
     /// Of the items that it changes or needs.
     pub keys: Vec<String>,
+    #[serde(default)]
+    pub edits: usize,
+    /// `plan` is what the stage made of the evaluator's answers, so it is the approval itself.
+    #[serde(default)]
+    pub is_judged: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Approvals {
     v: u32,
-    /// Both by stage.
+    /// All three by stage.
     pub approved: BTreeMap<String, String>,
     pub pending: BTreeMap<String, Pending>,
+    /// What `approved` would be with the evaluator's verdicts, for and against. They are never asked for twice.
+    #[serde(default)]
+    pub judged: BTreeMap<String, String>,
+    /// The user took back what jev-prune-kit saved, which is not ours to delete.
+    #[serde(default)]
+    disowns_kit: bool,
 }
 
 fn file_name(session: &str) -> String {
@@ -57,14 +68,22 @@ impl Approvals {
     }
 
     pub fn clear(store: &dyn Store, session: &str) -> Result<(), Error> {
-        store.remove(&file_name(session))
+        Approvals { disowns_kit: true, ..Approvals::default() }.save(store, session)
+    }
+
+    /// As if the user had approved every verdict.
+    pub fn with_verdicts(&self) -> Approvals {
+        let mut tentative = self.clone();
+        tentative.approved.extend(self.judged.clone());
+        tentative
     }
 
     pub fn for_stage(&self, stage: &str, request: &Request) -> Vec<String> {
         if let Some(evidence) = request.evidence.clone().filter(|_| stage == EVIDENCE_READER) {
             return vec![self.approved.get(stage).map_or("[]".into(), Clone::clone), evidence];
         }
-        let supplied = request.receipts.as_ref().filter(|_| stage == RECEIPT_READER);
+        let saved = request.kit_receipts.as_ref().filter(|_| !self.disowns_kit);
+        let supplied = request.receipts.iter().chain(saved).filter(|_| stage == RECEIPT_READER);
         self.approved.get(stage).into_iter().chain(supplied).cloned().collect()
     }
 }

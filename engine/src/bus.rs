@@ -1,5 +1,7 @@
 //! What a host holds: the chain as configured now, and the conversations in memory.
 
+mod rehearsal;
+
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -90,6 +92,10 @@ impl<Mirror: Default> Bus<Mirror> {
 
     /// A bus with other options over the same home, which shares the stages loaded so far.
     pub fn sibling(&self, options: Options) -> Self {
+        self.sibling_as(options)
+    }
+
+    pub(crate) fn sibling_as<Other: Default>(&self, options: Options) -> Bus<Other> {
         let sibling = Bus::new(self.runtime.clone(), self.home.clone(), options);
         lock(&sibling.configured).stages = lock(&self.configured).stages.clone();
         sibling

@@ -1,31 +1,98 @@
 //! What a harness's user and model can ask of the bus: `/prune` and `jev_recall`.
 
 use crate::Error;
+use crate::assessment::Assessment;
 use crate::bus::Bus;
 use crate::config::{Config, Profile};
 use crate::conversation::Conversation;
-use crate::outcome::{size, tame};
+use crate::evaluator::{Environment, Evaluator, Post, Reply};
+use crate::offer::Offer;
+use crate::outcome::{counted, size, tame};
 use crate::recall::Query;
+use crate::review;
 use crate::setup::Options;
 
-const USAGE: &str = "/prune shows what is saved. /prune lossless, balanced or lean sets the profile. /prune off and /prune on switch new edits.";
+const USAGE: &str = "/prune previews, /prune assess asks the evaluator, /prune apply approves the preview and /prune reset undoes that. /prune lossless, balanced or lean sets the profile. /prune off and /prune on switch new edits.";
+const UNSEEN: &str = "No request of this conversation has been seen yet.";
+const SHOWN_EDITS: usize = 5;
+const SHOWN_CHARACTERS: usize = 70;
+
+pub enum Response {
+    /// For the user.
+    Text(String),
+    /// The host carries the post, and hands its reply to [`Bus::resume`].
+    Asking(Box<Assessment>, Post),
+}
+
+fn explain(error: Error) -> Response {
+    Response::Text(format!("jev-wasm: {error}"))
+}
 
 impl<Mirror: Default> Bus<Mirror> {
-    /// Answers `/prune` with text for the user.
-    pub fn command(&self, conversation: Option<&mut Conversation>, arguments: &str) -> String {
+    /// Answers `/prune`. Only `assess` reads the environment.
+    pub fn command(
+        &self,
+        session: &str,
+        conversation: Option<&Conversation>,
+        arguments: &str,
+        environment: &dyn Environment,
+    ) -> Response {
         let arguments = arguments.to_ascii_lowercase();
         let set = |changes: &[(&str, toml_edit::Value)], reply: String| {
             Config::store(self.home(), changes).map(|()| reply)
         };
-        let reply = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
-            [] | ["status"] => self.status(conversation),
-            ["on"] => set(&[("enabled", true.into())], "jev-wasm is on.".into()),
-            ["off"] => set(&[("enabled", false.into())], "jev-wasm is off: it makes no new edits. What was sent shortened stays so, to keep the cache.".into()),
-            ["profile", name] => name.parse().and_then(|profile| self.choose(profile)),
-            [name] if let Ok(profile) = name.parse() => self.choose(profile),
+        let evaluator = || Evaluator::new(&self.setup().config.evaluator);
+        let conversation = conversation.filter(|conversation| !conversation.outline().is_empty());
+        let reply = match (&arguments.split_whitespace().collect::<Vec<_>>()[..], conversation) {
+            ([] | ["status" | "plan"], _) => self.status(conversation),
+            (["assess", ..] | ["apply"], None) => Ok(format!("{UNSEEN} Send a message first.")),
+            (["assess"], Some(conversation)) => {
+                let permit = evaluator().and_then(|evaluator| evaluator.permit(environment, self.home()));
+                let assessment = permit.and_then(|permit| self.assess(conversation, &conversation.goal(), permit));
+                return assessment.map_or_else(explain, |assessment| self.resume(assessment.into(), None));
+            }
+            (["assess", "--dry-run" | "dry-run"], Some(conversation)) => evaluator()
+                .and_then(|evaluator| self.assess_dry(conversation, &conversation.goal(), &evaluator))
+                .map(|outgoing| format!("Nothing was sent. /prune assess would send:\n{outgoing:#}")),
+            (["apply"], Some(conversation)) => self.apply(conversation).map(|count| {
+                format!("Approved {}, {}. /prune reset undoes every approval.", counted(count, "edit"), when(Some(conversation)))
+            }),
+            (["reset"], _) => review::reset(self.home(), session)
+                .map(|()| format!("Every approval of this session is taken back, {}.", when(conversation))),
+            (["on"], _) => set(&[("enabled", true.into())], "jev-wasm is on.".into()),
+            (["off"], _) => set(&[("enabled", false.into())], "jev-wasm is off: it makes no new edits. What was sent shortened stays so, to keep the cache.".into()),
+            (["profile", name], _) => name.parse().and_then(|profile| self.choose(profile)),
+            ([name], _) if let Ok(profile) = name.parse() => self.choose(profile),
             _ => Ok(USAGE.into()),
         };
-        reply.unwrap_or_else(|error| format!("jev-wasm: {error}"))
+        reply.map_or_else(explain, Response::Text)
+    }
+
+    /// Goes on with `/prune assess`.
+    pub fn resume(&self, mut assessment: Box<Assessment>, reply: Option<Reply>) -> Response {
+        match assessment.next(self, reply) {
+            Ok(Some(post)) => Response::Asking(assessment, post),
+            Ok(None) => self.report(&assessment).map_or_else(explain, Response::Text),
+            Err(error) => explain(error),
+        }
+    }
+
+    /// For a host that can wait.
+    pub fn finish(&self, mut response: Response, carry: impl Fn(&Post) -> Reply) -> String {
+        loop {
+            match response {
+                Response::Text(text) => return text,
+                Response::Asking(assessment, post) => response = self.resume(assessment, Some(carry(&post))),
+            }
+        }
+    }
+
+    fn report(&self, assessment: &Assessment) -> Result<String, Error> {
+        let offer = self.offer(&assessment.rehearsed, &assessment.rehearsed.goal())?;
+        let mut lines = vec![assessment.to_string()];
+        lines.extend(preview(&offer));
+        lines.extend(offer.cost.is_none().then(|| "There is nothing to apply.".into()));
+        Ok(lines.join("\n"))
     }
 
     fn choose(&self, profile: Profile) -> Result<String, Error> {
@@ -33,35 +100,23 @@ impl<Mirror: Default> Bus<Mirror> {
         Ok(format!("jev-wasm is on, with the profile {}, from the next request.", profile.name()))
     }
 
-    fn status(&self, conversation: Option<&mut Conversation>) -> Result<String, Error> {
+    fn status(&self, conversation: Option<&Conversation>) -> Result<String, Error> {
         let setup = self.setup();
         let state = if setup.config.enabled { "on" } else { "off" };
         let mut lines = vec![format!("jev-wasm is {state}, with the profile {}.", setup.profile.name())];
         lines.extend(setup.problems.iter().map(|problem| format!("Problem: {problem}")));
-        let Some(conversation) = conversation.filter(|conversation| !conversation.outline().is_empty())
-        else {
-            lines.extend(["No request of this conversation has been seen yet.".into(), USAGE.into()]);
+        let Some(conversation) = conversation else {
+            lines.extend([UNSEEN.into(), USAGE.into()]);
             return Ok(lines.join("\n"));
         };
 
         let stats = conversation.stats();
         lines.push(format!("This conversation: {stats}."));
-        let (mut imagined, possible) = self.imagine(conversation, self.options())?;
-        let goal = imagined.goal().to_owned();
-        let plans = imagined.plan(&goal).unwrap_or_default();
+        let (_, possible) = self.imagine(conversation, self.options())?;
         for name in setup.chain.iter().map(|link| link.stage.name()) {
             let saved = stats.saved.get(name).copied().unwrap_or(0);
             let more = (possible.stats.saved.get(name).copied().unwrap_or(0) - saved).max(0);
             let mut line = format!("  {name}: saved {}, could save {} more", size(saved), size(more));
-            let planned: i64 = plans
-                .iter()
-                .filter(|plan| plan.stage == name)
-                .flat_map(|plan| &plan.edits)
-                .map(|edit| edit.bytes)
-                .sum();
-            if planned > 0 {
-                line += &format!(", and {} with approval", size(planned));
-            }
             let inactive =
                 possible.notes.0.iter().find(|held| held.stage == name && held.note.action == "inactive");
             line.extend(
@@ -91,13 +146,24 @@ impl<Mirror: Default> Bus<Mirror> {
                 size(more.max(0))
             ));
         }
+        if setup.config.enabled {
+            let offer = self.offer(conversation, &conversation.goal());
+            lines.extend(
+                offer.map_or_else(|problem| vec![format!("Problem: {problem}")], |offer| preview(&offer)),
+            );
+        }
         lines.push(USAGE.into());
         Ok(lines.join("\n"))
     }
 
     /// Answers the model's `jev_recall` call from this conversation's history, and no other's.
     pub fn recall(&self, conversation: Option<&Conversation>, arguments: &str) -> String {
-        match Query::parse(arguments).map(|query| query.in_history(conversation?)) {
+        let find = |query: Query| {
+            let conversation = conversation?;
+            // A compaction may have replaced the result by its note.
+            query.in_history(conversation).or_else(|| query.behind_note(conversation, self.home()))
+        };
+        match Query::parse(arguments).map(find) {
             Ok(Some(text)) => text,
             Ok(None) => {
                 "[jev: this conversation holds no result with that ref; run the original tool again]".into()
@@ -105,4 +171,37 @@ impl<Mirror: Default> Bus<Mirror> {
             Err(error) => format!("[jev: {error}]"),
         }
     }
+}
+
+fn when(conversation: Option<&Conversation>) -> &'static str {
+    match conversation.is_some_and(|conversation| conversation.bound) {
+        true => "but that has to wait: this model binds its thinking to what was sent",
+        false => "from the next request",
+    }
+}
+
+fn preview(offer: &Offer) -> Vec<String> {
+    let mut lines: Vec<String> = offer.problems.iter().map(|problem| format!("Problem: {problem}")).collect();
+    for plan in offer.plans.iter().filter(|plan| !plan.inquiries.is_empty()) {
+        let (results, bytes) = (counted(plan.edits.len(), "edit"), size(plan.bytes()));
+        lines.push(format!(
+            "{} has {results} for the evaluator to judge, up to {bytes}: /prune assess",
+            plan.stage
+        ));
+    }
+    for plan in offer.ready() {
+        lines.push(format!(
+            "{} proposes {}, saving {}:",
+            plan.stage,
+            counted(plan.edits.len(), "edit"),
+            size(plan.bytes())
+        ));
+        lines.extend(plan.edits.iter().take(SHOWN_EDITS).map(|edit| {
+            let begins: String = tame(&edit.preview).chars().take(SHOWN_CHARACTERS).collect();
+            format!("  message {}, {}: {begins}", edit.message + 1, size(edit.bytes))
+        }));
+        lines.extend(plan.edits.get(SHOWN_EDITS + 1..).map(|rest| format!("  and {} more", rest.len() + 1)));
+    }
+    lines.extend(offer.cost.iter().map(|cost| format!("{cost} To approve: /prune apply")));
+    lines
 }

@@ -89,6 +89,8 @@ pub struct Config {
     pub stages: Settings,
     pub models: Vec<models::Entry>,
     pub evaluator: evaluator::Choice,
+    /// Pi asks whether to prune, compact or pause before it compacts on its own.
+    pub chooser: bool,
 }
 
 impl Default for Config {
@@ -104,6 +106,7 @@ impl Default for Config {
             stages: Settings::new(),
             models: Vec::new(),
             evaluator: evaluator::Choice::default(),
+            chooser: false,
         }
     }
 }

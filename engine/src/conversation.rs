@@ -51,7 +51,11 @@ impl Conversation {
 
     /// The same messages, with no past.
     pub(crate) fn without_past(&self) -> Self {
-        Conversation { outline: self.outline.clone(), ..Conversation::default() }
+        Conversation {
+            outline: self.outline.clone(),
+            request: self.request.clone(),
+            ..Conversation::default()
+        }
     }
 
     pub fn outline(&self) -> &Arc<Outline> {

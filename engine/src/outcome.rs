@@ -37,6 +37,11 @@ pub fn size(bytes: i64) -> String {
     }
 }
 
+/// `noun` takes an s in the plural.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 impl std::fmt::Display for Stats {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (before, after) = (self.bytes_before as i64, self.bytes_after as i64);

@@ -73,6 +73,19 @@ impl Query {
             .map(|item| self.select(&conversation.applied.redactions.text(outline, item)))
     }
 
+    /// From the saved copy that a result of this conversation names in a note.
+    pub fn behind_note(&self, conversation: &Conversation, store: &dyn Store) -> Option<String> {
+        let (outline, mention) = (conversation.outline(), format!(" ref {} ", self.key));
+        let names_it = |item| {
+            matches!(outline.body(item), Body::Result(_))
+                && outline
+                    .text(item)
+                    .lines()
+                    .any(|line| line.starts_with("[jev: ") && line.contains(&mention))
+        };
+        (0..outline.len()).any(names_it).then(|| self.in_store(store).ok()?)?
+    }
+
     /// From the saved copies.
     pub fn in_store(&self, store: &dyn Store) -> Result<Option<String>, Error> {
         let copy = store.read(&copy_name(&self.key), 0)?;

@@ -1,5 +1,7 @@
 //! Plan, approve and reset, for stages whose edits need someone's consent.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::Error;
@@ -22,7 +24,20 @@ pub struct StagePlan {
     pub notes: Notes,
     /// What an evaluator has to answer first. None means that the user's word is enough.
     pub inquiries: Vec<Inquiry>,
-    keys: Vec<String>,
+    /// The evaluator has passed these edits.
+    pub is_judged: bool,
+    keys: BTreeSet<String>,
+}
+
+impl StagePlan {
+    /// Whether the user's word is all that it lacks.
+    pub fn is_ready(&self) -> bool {
+        !self.edits.is_empty() && self.inquiries.is_empty()
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.edits.iter().map(|edit| edit.bytes).sum()
+    }
 }
 
 #[derive(Serialize)]
@@ -38,65 +53,79 @@ fn failed(stage: &str, failure: &Failure) -> Error {
 }
 
 impl Conversation {
-    /// What the user last asked for.
-    pub fn goal(&self) -> &str {
+    /// What the user last asked for, less what is redacted.
+    pub fn goal(&self) -> String {
         let last = (0..self.outline.len()).rfind(|&item| *self.outline.body(item) == Body::User);
-        last.map_or("", |item| self.outline.text(item))
+        last.map(|item| self.applied.redactions.text(&self.outline, item).into()).unwrap_or_default()
     }
 
     /// Previews the latest request. Nothing changes, and nothing is stored.
     pub fn plan(&mut self, goal: &str) -> Result<Vec<StagePlan>, Error> {
-        let (outline, mut plans) = (&self.outline, Vec::new());
-        for runner in &mut self.runners {
-            let stage = runner.stage.clone();
-            let preview =
-                runner.consult(outline, &self.applied, self.setup.config.deadline_ms, |instance, call| {
-                    instance.plan(call, goal, false)
-                });
-            let Some(preview) = preview.map_err(|failure| failed(stage.name(), &failure))? else { continue };
-            let checked = preview
-                .edits
-                .into_iter()
-                .filter_map(|edit| claims::check(edit, &stage.manifest, outline).ok());
-            let edits: Vec<_> = checked.filter(|edit| !edit.cuts.is_empty()).collect();
-            let named = edits.iter().flat_map(|edit| edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs));
-            let describe = |edit: &CheckedEdit| {
-                let item = outline.item_at(edit.first_anchor());
-                let preview = jev_secrets::mask(&self.applied.redactions.text(outline, item))
-                    .chars()
-                    .take(PREVIEW_CHARACTERS)
-                    .collect();
-                PlannedEdit { message: outline.message_of(item), bytes: self.applied.gain(edit), preview }
-            };
-            let mut notes = Notes::default();
-            notes.relay(stage.name(), preview.notes);
-            plans.push(StagePlan {
-                stage: stage.name().into(),
-                plan: preview.plan,
-                edits: edits.iter().map(describe).collect(),
-                notes,
-                inquiries: preview.inquiries,
-                keys: named.map(|span| outline.key(outline.item_at(span.item))).collect(),
+        self.plan_each(goal).into_iter().collect()
+    }
+
+    /// The same, where one stage's failure leaves the others' plans.
+    pub(crate) fn plan_each(&mut self, goal: &str) -> Vec<Result<StagePlan, Error>> {
+        (0..self.runners.len()).filter_map(|at| self.plan_of(at, goal).transpose()).collect()
+    }
+
+    fn plan_of(&mut self, at: usize, goal: &str) -> Result<Option<StagePlan>, Error> {
+        let (outline, runner) = (&self.outline, &mut self.runners[at]);
+        let stage = runner.stage.clone();
+        let preview =
+            runner.consult(outline, &self.applied, self.setup.config.deadline_ms, |instance, call| {
+                instance.plan(call, goal, false)
             });
+        let Some(preview) = preview.map_err(|failure| failed(stage.name(), &failure))? else {
+            return Ok(None);
+        };
+        let checked =
+            preview.edits.into_iter().filter_map(|edit| claims::check(edit, &stage.manifest, outline).ok());
+        let edits: Vec<_> = checked.filter(|edit| !edit.cuts.is_empty()).collect();
+        let mut plan = self.describe(stage.name(), preview.plan, &edits);
+        plan.notes.relay(stage.name(), preview.notes);
+        Ok(Some(StagePlan { inquiries: preview.inquiries, ..plan }))
+    }
+
+    /// A plan of edits that are not yet made.
+    pub(crate) fn describe(&self, stage: &str, plan: String, edits: &[CheckedEdit]) -> StagePlan {
+        let outline = &self.outline;
+        let named = edits.iter().flat_map(|edit| edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs));
+        let describe = |edit: &CheckedEdit| {
+            let item = outline.item_at(edit.first_anchor());
+            let preview = jev_secrets::mask(&self.applied.redactions.text(outline, item))
+                .chars()
+                .take(PREVIEW_CHARACTERS)
+                .collect();
+            PlannedEdit { message: outline.message_of(item), bytes: self.applied.gain(edit), preview }
+        };
+        StagePlan {
+            stage: stage.into(),
+            plan,
+            edits: edits.iter().map(describe).collect(),
+            notes: Notes::default(),
+            inquiries: Vec::new(),
+            is_judged: false,
+            keys: named.map(|span| outline.key(outline.item_at(span.item))).collect(),
         }
-        Ok(plans)
     }
 
     /// Keeps the plans that the user was shown, so that `approve` approves exactly those.
     pub fn offer(&self, home: &dyn Store, plans: &[StagePlan]) -> Result<(), Error> {
         let mut approvals = Approvals::load(home, &self.request.session)?;
         let pending = |plan: &StagePlan| {
-            (plan.stage.clone(), Pending { plan: plan.plan.clone(), keys: plan.keys.clone() })
+            let StagePlan { stage, plan, keys, edits, is_judged, .. } = plan;
+            let keys = keys.iter().cloned().collect();
+            (stage.clone(), Pending { plan: plan.clone(), keys, edits: edits.len(), is_judged: *is_judged })
         };
-        approvals.pending = plans
-            .iter()
-            .filter(|plan| !plan.edits.is_empty() && plan.inquiries.is_empty())
-            .map(pending)
-            .collect();
+        if approvals.pending.is_empty() && !plans.iter().any(StagePlan::is_ready) {
+            return Ok(());
+        }
+        approvals.pending = plans.iter().filter(|plan| plan.is_ready()).map(pending).collect();
         approvals.save(home, &self.request.session)
     }
 
-    /// Approves the plans last offered, and returns how many items they name. The edits go with the
+    /// Approves the plans last offered, and returns how many edits they hold. The edits go with the
     /// next request.
     pub fn approve(&mut self, home: &dyn Store) -> Result<usize, Error> {
         let mut approvals = Approvals::load(home, &self.request.session)?;
@@ -113,11 +142,17 @@ impl Conversation {
             ));
         }
         for (stage, plan) in &pending {
-            let approved = self.approve_plan(stage, &plan.plan, Vec::new())?;
+            let approved = if plan.is_judged {
+                plan.plan.clone()
+            } else {
+                self.approve_plan(stage, &plan.plan, Vec::new())?
+            };
+            // Verdicts that came after the offer stay, to be offered next.
+            approvals.judged.retain(|name, judged| name != stage || plan.is_judged && *judged != approved);
             approvals.approved.insert(stage.clone(), approved);
         }
         approvals.save(home, &self.request.session)?;
-        Ok(pending.values().map(|plan| plan.keys.len()).sum())
+        Ok(pending.values().map(|plan| plan.edits).sum())
     }
 
     /// What the stage makes of its plan and the answers. Nothing is stored.

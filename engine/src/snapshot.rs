@@ -30,6 +30,8 @@ pub struct Request {
     pub peek: bool,
     /// As JSON.
     pub receipts: Option<String>,
+    /// Those that jev-prune-kit saved for this session. Unlike `receipts`, a reset takes them back.
+    pub kit_receipts: Option<String>,
     pub pinned: Vec<u32>,
     /// What the host retrieved from memory. It counts only in a conversation's first request.
     pub evidence: Option<String>,
@@ -97,6 +99,7 @@ impl Request {
             near_limit: flag("near_limit")?,
             peek: flag("peek")?,
             receipts: fields.find("receipts").map(|receipts| receipts.raw().into()),
+            kit_receipts: crate::kit::usable(fields.get("kit_receipts"), format),
             pinned: pinned
                 .collect::<Result<_, _>>()
                 .map_err(|_| bad_field("pinned", "a list of message positions"))?,

@@ -28,8 +28,13 @@ SCRIPTS = {
     "delegate": [["read"], ["subagent"]],
     "chat": [],
     "overflow": [["read"]],
+    "ramble": [["flood"]],
+    "crowd": [],
 }
 FULL_CONTEXT_TOKENS = 199_000
+# Just over the size at which Pi compacts.
+CROWDED_CONTEXT_TOKENS = 184_000
+RAMBLING = "It was a long day at the warehouse. "
 FLOOD_LINES = 900
 FLOOD_LINE = "step {} of the build went by quietly"
 RECALLED = FLOOD_LINE.format(450)
@@ -122,7 +127,13 @@ def decide(body, project, number):
         if done <= 0:
             return None, [(f"{number}x{at}", *tool_call(act, body, project)) for at, act in enumerate(step)]
         done -= len(step)
-    return f"The {script} script is done.", []
+    return f"{RAMBLING * 1000 * (script == 'ramble')}The {script} script is done.", []
+
+
+def judge(body):
+    """As an evaluator that finds nothing needed."""
+    answers = {name: {"type": "noul", "noul": 0.0} for name in body["questions"]}
+    return {"model": body["model"], "answers": answers}
 
 
 def chat(prose, calls, number, tokens):
@@ -208,6 +219,12 @@ def serve(project, log):
 
         def do_POST(self):
             raw = self.rfile.read(int(self.headers["content-length"]))
+            if self.path.endswith("/systemone"):
+                with log.with_name("judged.jsonl").open("ab") as file:
+                    file.write(raw + b"\n")
+                self.send_response(200)
+                self.end_headers()
+                return self.wfile.write(json.dumps(judge(json.loads(raw))).encode())
             shape = shapes.get(self.path.split("?")[0].rsplit("/")[-1])
             if not shape:
                 return self.send_error(404)
@@ -216,7 +233,10 @@ def serve(project, log):
                 file.write(json.dumps({"at": time.time(), "body": body}).encode() + b"\n")
             prose, calls = decide(body, project, number)
             # A full context makes the harness compact.
-            tokens = FULL_CONTEXT_TOKENS if prose == "The overflow script is done." else len(raw) // 4
+            tokens = {
+                "The overflow script is done.": FULL_CONTEXT_TOKENS,
+                "The crowd script is done.": CROWDED_CONTEXT_TOKENS,
+            }.get(prose, len(raw) // 4)
             whole, events = shape(prose, calls, number, tokens)
             self.send_response(200)
             self.send_header(

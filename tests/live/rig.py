@@ -147,6 +147,16 @@ class Harness:
     def configure(self, toml):
         (self.jev_home / "config.toml").write_text(toml)
 
+    def consent(self, toml=""):
+        """Makes the scripted model the evaluator too."""
+        self.configure(f'{toml}\n[evaluator]\nprovider = "custom"\nurl = "{self.url}/v1/systemone"\n')
+        (self.jev_home / ".env").write_text("JEV_PRUNE_ALLOW_REMOTE=1\n")
+
+    def judged(self):
+        """The requests that the evaluator received."""
+        log = self.log.with_name("judged.jsonl")
+        return log.read_text().splitlines() if log.exists() else []
+
     def requests(self):
         return [Request(**json.loads(line)) for line in self.log.read_text().splitlines()]
 

@@ -39,6 +39,10 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
     for call in calls.into_iter().map(Json::fields) {
         let (function, custom) = (call.object("function"), call.object("custom"));
         match &*call.string("type") {
+            // Some transcripts write a call flat.
+            "function" | "" if !call.has("function") => {
+                out.call(call.get("id"), &call.string("name"), call.get("arguments"))
+            }
             "function" | "" => out.call(call.get("id"), &function.string("name"), function.get("arguments")),
             "custom" => out.call(call.get("id"), &custom.string("name"), custom.get("input")),
             _ => out.opaque(),

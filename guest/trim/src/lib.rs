@@ -3,19 +3,22 @@
 mod facts;
 mod gaps;
 mod history;
+mod inquiry;
+mod judged;
 mod settings;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jev_stage::lines::holds_note;
+use jev_stage::{Answer, Need, Preview, Readable, ToolKind};
 use jev_stage::{
     Change, Conversation, Edit, Index, Manifest, Note, Proposal, Result, Span, Stage, Timing, export_stage,
 };
-use jev_stage::{Need, Readable, ToolKind};
 use serde::Deserialize;
 
 use history::{History, Nature};
+use inquiry::Disclosure;
 use settings::Settings;
 
 #[derive(Deserialize)]
@@ -26,11 +29,13 @@ pub struct Trim {
     /// What each stale result's latest proposal was made from.
     proposed: BTreeMap<Index, Terms>,
     recall_tool: Option<String>,
+    verdicts: judged::Verdicts,
 }
 
 impl From<Settings> for Trim {
     fn from(settings: Settings) -> Self {
-        Trim { settings, history: History::default(), proposed: BTreeMap::new(), recall_tool: None }
+        let (history, proposed, verdicts) = Default::default();
+        Trim { settings, history, proposed, recall_tool: None, verdicts }
     }
 }
 
@@ -45,13 +50,14 @@ pub struct Terms {
 impl Stage for Trim {
     fn manifest() -> Manifest {
         // Words that name a file show that it is still being worked on.
-        let reads = Readable::RESULTS | Readable::USER | Readable::PROSE;
+        let reads = Readable::RESULTS | Readable::USER | Readable::PROSE | Readable::CALLS;
         Manifest { priority: 150, reads, ..Manifest::for_results("trim", env!("CARGO_PKG_VERSION")) }
     }
 
     fn advance(&mut self, conversation: &Conversation, proposal: &mut Proposal) -> Result {
         self.history.advance(conversation);
         self.proposed.split_off(&conversation.keep);
+        self.follow_verdicts(conversation, proposal)?;
         if self.recall_tool != conversation.recall_tool {
             self.recall_tool.clone_from(&conversation.recall_tool);
             proposal.withdraw.extend(std::mem::take(&mut self.proposed).into_keys());
@@ -63,10 +69,18 @@ impl Stage for Trim {
             return Ok(());
         };
         self.cut_arrivals(conversation, tool, proposal);
-        if !conversation.bound {
+        if !conversation.bound && self.settings.judge == Disclosure::Off {
             self.cut_stale(conversation, tool, proposal);
         }
         Ok(())
+    }
+
+    fn plan(&mut self, conversation: &Conversation, goal: &str, arrivals_only: bool) -> Result<Preview> {
+        self.plan_judgement(conversation, goal, arrivals_only)
+    }
+
+    fn approve(&mut self, plan: &str, answers: &[Answer]) -> Result<String> {
+        judged::approve(plan, answers)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::inquiry::Disclosure;
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Level {
@@ -26,6 +28,12 @@ pub struct Settings {
     arrival_bytes: Option<u32>,
     bound_arrival_bytes: Option<u32>,
     arrival_share: Option<f32>,
+    /// The rest are for judged trimming.
+    pub judge: Disclosure,
+    pub goal: Option<String>,
+    pub keep_threshold: Option<f64>,
+    pub preserve_recent: Option<u32>,
+    pub free_bytes: Option<usize>,
 }
 
 pub struct Limits {

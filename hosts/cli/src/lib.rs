@@ -38,6 +38,8 @@ enum Command {
     Mcp(commands::mcp::Mcp),
     Hook(commands::hook::Hook),
     Inspect(commands::inspect::Inspect),
+    Assess(commands::assess::Assess),
+    Compact(commands::compact::Compact),
     #[command(subcommand)]
     Prune(commands::prune::Prune),
     #[command(subcommand)]
@@ -63,6 +65,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Mcp(command) => command.run(),
         Command::Hook(command) => command.run(),
         Command::Inspect(command) => command.run(),
+        Command::Assess(command) => command.run(),
+        Command::Compact(command) => command.run(),
         Command::Prune(command) => command.run(),
         Command::Stage(command) => command.run(),
         Command::BusStage(command) => command.run(),

@@ -53,6 +53,20 @@ pub(crate) fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) 
     operation().map_err(|error| Error::Store { name: name.into(), problem: error.kind().to_string() })
 }
 
+/// Writes a file that only its owner can read, whole or not at all.
+pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // A config.toml that links into someone's dotfiles stays a link.
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    // Renaming would put a file in the place of /dev/null.
+    if path.exists() && !path.is_file() {
+        return fs::write(path, bytes);
+    }
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
 fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
@@ -80,15 +94,7 @@ impl Store for Home {
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        attempt(name, || {
-            let path = self.prepare(name)?;
-            // A config.toml that links into someone's dotfiles stays a link.
-            let path = path.canonicalize().unwrap_or(path);
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.0))?;
-            file.write_all(bytes)?;
-            file.as_file().sync_data()?;
-            file.persist(path).map(drop).map_err(|error| error.error)
-        })
+        attempt(name, || save(&self.prepare(name)?, bytes))
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

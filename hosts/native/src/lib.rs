@@ -12,7 +12,7 @@ mod wasi;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use home::Home;
+pub use home::{Home, save};
 use jev_engine::Error;
 use jev_engine::bus::Bus;
 use jev_engine::setup::Options;
@@ -25,6 +25,14 @@ mod bindings {
 /// A bus over the user's home. Stages' stderr goes to `log`, if there is one.
 pub fn open<Mirror: Default>(home: Home, options: Options, log: Option<Log>) -> Result<Bus<Mirror>, Error> {
     Ok(Bus::new(Arc::new(Wasmtime::new(home.clone(), log)?), Arc::new(home), options))
+}
+
+/// The receipts that jev-prune-kit saved for this session, as JSON.
+pub fn kit_receipts(session: &str) -> Option<String> {
+    let folder = Home::new(std::env::home_dir()?.join(jev_engine::kit::FOLDER));
+    let entries = folder.path().read_dir().ok()?.flatten();
+    let profiles: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    jev_engine::kit::saved(&folder, &profiles, session)
 }
 
 /// Unix milliseconds.

@@ -1,7 +1,8 @@
 /** The bus: notices what changed, calls the engine, and applies its patches. */
 
-import { packaged } from "./builtin.js";
-import { errors, limits } from "./generated/constants.js";
+import { os, packaged, path } from "./builtin.js";
+import { type Post, carry, environment } from "./evaluator.js";
+import { errors, kit, limits } from "./generated/constants.js";
 import bindEngine from "./generated/engine.js";
 import { Home } from "./home.js";
 import { type Tape, changedPositions, record } from "./mirror.js";
@@ -28,6 +29,22 @@ export interface Standing {
   warnings: string[];
 }
 
+/** How a harness stands that is about to compact. The engine's chooser.rs explains each field. */
+export interface Pressure {
+  revision: string;
+  is_overflow: boolean;
+  tokens: number | null;
+  window: number;
+  reserve: number;
+}
+
+export type Step =
+  | { step: "ask"; title: string; options: string[] }
+  | { step: "compact" }
+  | { step: "resume" | "pause"; text: string | null };
+
+type Response = { text: string } | { ticket: number; post: Post };
+
 /** The engine panicked, and its instance is gone. */
 class Crash extends Error {}
 
@@ -43,7 +60,7 @@ function toJson(value: unknown, what: string): string {
 }
 
 export class EngineBus implements Bus {
-  readonly #home = new Home();
+  readonly #home = Home.locate();
   readonly #options: string;
   #engine: Engine | undefined;
   #hasCrashed = false;
@@ -64,8 +81,34 @@ export class EngineBus implements Bus {
     }
   }
 
-  command(session: string, text: string): string {
-    return this.#call((engine) => engine.command(String(session), String(text ?? "")));
+  async command(session: string, text: string): Promise<string> {
+    let answer = this.#call((engine) => engine.command(String(session), String(text ?? ""), environment));
+    for (;;) {
+      const response = JSON.parse(answer) as Response;
+      if ("text" in response) return response.text;
+      const { status, body, timedOut } = await carry(response.post);
+      answer = this.#call((engine) => engine.resume(response.ticket, status, body, timedOut));
+    }
+  }
+
+  get hasChooser(): boolean {
+    return this.#call((engine) => engine.has_chooser());
+  }
+
+  /** The chooser's first step. */
+  press(session: string, pressure: Pressure): Step {
+    return JSON.parse(this.#call((engine) => engine.press(session, JSON.stringify(pressure)))) as Step;
+  }
+
+  choose(session: string, pressure: Pressure, answer: string | undefined): Step {
+    return JSON.parse(this.#call((engine) => engine.choose(session, JSON.stringify(pressure), answer))) as Step;
+  }
+
+  /** What jev-prune-kit saved for this session in its own folder. */
+  kitReceipts(session: string): unknown {
+    const folder = new Home(path.join(os().homedir(), kit.folder));
+    const profiles = folder.list();
+    return JSON.parse(this.#call((engine) => engine.kit_receipts(folder, profiles, session)) ?? "null");
   }
 
   recall(session: string, input: unknown): string {
@@ -74,7 +117,7 @@ export class EngineBus implements Bus {
   }
 
   join(harness: string): Standing {
-    return JSON.parse(this.#call((engine) => engine.join(new Home("JEV_BUS_HOME", "bus"), harness))) as Standing;
+    return JSON.parse(this.#call((engine) => engine.join(Home.locate("JEV_BUS_HOME", "bus"), harness))) as Standing;
   }
 
   memorySettings(): { plugin_capture: boolean; plugin_evidence: boolean } {

@@ -32,8 +32,16 @@ function readFrom(file: string, offset: number): Buffer {
 export class Home {
   readonly #root: string;
 
-  constructor(variable = "JEV_WASM_HOME", folder = "wasm") {
-    this.#root = path.resolve(process.env[variable] || path.join(os().homedir(), ".jev", folder));
+  constructor(root: string) {
+    this.#root = path.resolve(root);
+  }
+
+  static locate(variable = "JEV_WASM_HOME", folder = "wasm"): Home {
+    return new Home(process.env[variable] || path.join(os().homedir(), ".jev", folder));
+  }
+
+  list(): string[] {
+    return unlessMissing(() => fs.readdirSync(this.#root), []);
   }
 
   read(name: string, offset: number): Buffer {

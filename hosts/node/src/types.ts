@@ -20,6 +20,8 @@ export interface Snapshot<Message = unknown> {
   /** The names of the tools that the model is offered. Text is cut only where `jev_recall` is one. */
   tools?: readonly string[];
   receipts?: unknown;
+  /** Those that jev-prune-kit saved. Unlike `receipts`, `/prune reset` takes them back. */
+  kit_receipts?: unknown;
   /** Positions of messages that must stay as they are. */
   pinned?: readonly number[];
   /** Text for view to add to the system prompt. It counts only in a conversation's first request. */
@@ -67,8 +69,8 @@ export interface Result<Message = unknown> {
 export interface Bus {
   /** Shortens a request, and leaves `snapshot` as it was. It throws only on a bad snapshot. */
   transform<Message>(snapshot: Snapshot<Message>): Result<Message>;
-  /** Answers `/prune`, with what the user typed after it. */
-  command(session: string, text: string): string;
+  /** Answers `/prune`, with what the user typed after it. Only `assess` waits, for the evaluator. */
+  command(session: string, text: string): Promise<string>;
   /** Answers the model's `jev_recall` call from the session's latest request. */
   recall(session: string, input: unknown): string;
 }

@@ -111,7 +111,7 @@ test("the home is private, and a linked config.toml stays a link", async () => {
   symlinkSync(linked, join((process.env.JEV_WASM_HOME = home), "config.toml"));
   const bus = await createBus();
   bus.transform(rereading());
-  bus.command("one", "off");
+  await bus.command("one", "off");
   assert.match(readFileSync(linked, "utf8"), /^# mine\nenabled = false\n/);
   assert.ok(lstatSync(join(home, "config.toml")).isSymbolicLink());
   const ledger = join(home, "ledger");

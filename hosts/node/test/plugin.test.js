@@ -16,7 +16,7 @@ function inPi({ tokens = 0, notify } = {}) {
   const context = {
     hasUI: true,
     ui: { notify: notify ?? ((text) => shown.push(text)) },
-    sessionManager: { getSessionId: () => `at ${tokens}` },
+    sessionManager: { getSessionId: () => `at ${tokens}`, getBranch: () => [] },
     getContextUsage: () => ({ tokens, contextWindow: 200_000 }),
   };
   context.sessionManager.getSessionFile = () => undefined;

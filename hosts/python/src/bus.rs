@@ -3,11 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 
+use jev_engine::Error;
 use jev_engine::bus::lock;
+use jev_engine::compaction::Compaction;
 use jev_engine::conversation::Conversation;
+use jev_engine::evaluator::Evaluator;
 use jev_engine::json::Json;
 use jev_engine::snapshot::Request;
 use jev_native::Home;
+use jev_wasm::evaluator::{Courier, Process};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
@@ -71,27 +75,64 @@ impl Bus {
     }
 
     fn command(&self, py: Python, session: &str, arguments: &str) -> PyResult<String> {
-        self.ask(py, session, |conversation| self.0.command(conversation, arguments))
+        let process = Process::capture();
+        let response =
+            self.ask(py, session, |conversation| self.0.command(session, conversation, arguments, &process))?;
+        // The conversation is free again, so a slow evaluator holds up no request.
+        let courier = Courier::default();
+        detached(py, || self.0.finish(response, |post| courier.carry(post)))
+    }
+
+    /// A judged pass that brings a prompt of `tokens` below `trigger`. Returns the messages as JSON, and
+    /// why local rules stood in for the evaluator, if they did.
+    fn compact(
+        &self,
+        py: Python,
+        messages: &Value,
+        tokens: u64,
+        trigger: u64,
+        goal: Option<&str>,
+    ) -> PyResult<(String, Option<String>)> {
+        let (messages, process) = (json_of(messages, "the history")?, Process::capture());
+        let compact = || {
+            let mut compaction =
+                Compaction::to_fit(&self.0, Json::trusted(&messages), tokens, trigger, goal)?;
+            let courier = Courier::default();
+            let excuse =
+                match Evaluator::new(&self.0.setup().config.evaluator)?.permit(&process, self.0.home()) {
+                    Ok(permit) => {
+                        compaction.judge(permit, |post| courier.carry(post))?.map(|fault| fault.message)
+                    }
+                    Err(Error::Consent(lack)) => compaction.fall_back().map(|()| Some(lack))?,
+                    Err(error) => return Err(error),
+                };
+            Ok((compaction.messages(), excuse))
+        };
+        detached(py, compact)?.map_err(raise)
     }
 
     fn recall(&self, py: Python, session: &str, arguments: &Value) -> PyResult<String> {
         let arguments = json_of(arguments, "an argument")?;
-        self.ask(py, session, |conversation| self.0.recall(conversation.as_deref(), &arguments))
+        self.ask(py, session, |conversation| self.0.recall(conversation, &arguments))
     }
 }
 
+/// A panic would reach Python as a `BaseException`, which no harness catches.
+fn detached<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    py.detach(|| catch_unwind(AssertUnwindSafe(work))).map_err(|_| raise(Error::Engine))
+}
+
 impl Bus {
-    /// A panic would reach Python as a `BaseException`, which no harness catches.
-    fn ask(
+    fn ask<T: Send>(
         &self,
         py: Python,
         session: &str,
-        question: impl FnOnce(Option<&mut Conversation>) -> String + Send,
-    ) -> PyResult<String> {
+        question: impl FnOnce(Option<&Conversation>) -> T + Send,
+    ) -> PyResult<T> {
         let answer = || match self.0.find(session) {
-            Some(held) => question(Some(&mut lock(&held).conversation)),
+            Some(held) => question(Some(&lock(&held).conversation)),
             None => question(None),
         };
-        py.detach(|| catch_unwind(AssertUnwindSafe(answer))).map_err(|_| raise(jev_engine::Error::Engine))
+        detached(py, answer)
     }
 }

@@ -53,6 +53,12 @@ mod _native {
         Ok((settings.plugin_capture, settings.plugin_evidence))
     }
 
+    /// The receipts that jev-prune-kit saved for this session, as JSON.
+    #[pyfunction]
+    fn kit_receipts(session: &str) -> Option<String> {
+        jev_native::kit_receipts(session)
+    }
+
     #[pyfunction]
     fn main(py: Python, arguments: Vec<OsString>) -> u8 {
         let status = py.detach(|| jev_wasm::main(arguments));

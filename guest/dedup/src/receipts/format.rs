@@ -57,7 +57,12 @@ impl Approved {
             };
             let known = all.receipts.len();
             for receipt in approved.receipts {
-                if !all.receipts[..known].contains(&receipt) {
+                // An assessment may have moved or replaced a receipt that the caller still supplies.
+                let outranks = |own: &Receipt| {
+                    [&own.source.id, &own.witness.id].contains(&&receipt.source.id)
+                        || own.source.id == receipt.witness.id
+                };
+                if !all.receipts[..known].iter().any(outranks) {
                     all.receipts.push(receipt);
                 }
             }

@@ -1,4 +1,6 @@
+pub mod assess;
 pub mod bus_stage;
+pub mod compact;
 pub mod completions;
 pub mod doctor;
 pub mod hook;

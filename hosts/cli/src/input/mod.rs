@@ -89,7 +89,12 @@ impl Input {
         let session =
             recording.session.as_deref().filter(|session| !session.is_empty()).unwrap_or(&self.identity);
         let request = Request::read(&recording.fields, format, Some(session), jev_native::now())?;
-        Ok(Request { model: recording.model.clone().unwrap_or(request.model), ..request })
+        let in_file = jev_native::kit_receipts(&request.session);
+        let saved = recording.kit_receipts.or(in_file.as_deref().map(Json::trusted));
+        let kit_receipts = saved
+            .and_then(|receipts| jev_engine::kit::usable(receipts, request.format))
+            .or(request.kit_receipts);
+        Ok(Request { model: recording.model.clone().unwrap_or(request.model), kit_receipts, ..request })
     }
 
     /// Runs the chain on what would be sent next, as a request with no past.

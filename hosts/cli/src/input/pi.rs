@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use jev_engine::format::Format;
 use jev_engine::json::{Fields, Json};
+use jev_engine::kit;
 
 use super::{Entry, Recording, Usage};
 
@@ -12,6 +13,11 @@ pub fn read<'a>(rows: &[Fields<'a>]) -> Recording<'a> {
     recording.session =
         rows.iter().find(|row| row.string("type") == "session").map(|header| header.string("id").into());
     let branch = branch(rows);
+    let saved =
+        branch.iter().rfind(|row| row.string("customType") == kit::SCHEMA).map(|row| row.object("data"));
+    recording.kit_receipts = saved
+        .filter(|data| Some(&*data.string("session")) == recording.session.as_deref())
+        .map(|data| data.get("receipts"));
     let edits: HashMap<_, _> = branch
         .iter()
         .filter(|row| row.string("type") == "context_edit")

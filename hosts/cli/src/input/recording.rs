@@ -10,6 +10,8 @@ pub struct Recording<'a> {
     pub format: Option<Format>,
     pub session: Option<String>,
     pub model: Option<String>,
+    /// What jev-prune-kit saved in a Pi session.
+    pub kit_receipts: Option<Json<'a>>,
     /// Those of a snapshot or a request body.
     pub fields: Fields<'a>,
     /// A compaction starts a new one.

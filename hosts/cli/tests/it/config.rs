@@ -90,10 +90,10 @@ fn with_a_bad_file_a_carrier_warns_replays_and_picks_up_the_correction() {
 fn switching_keeps_the_files_comments_and_tables() {
     let scratch = Scratch::new();
     scratch.configure("# Mine\nprofile = \"lean\" # for now\n\n[stages.view]\nrecent = 4\n");
-    let bus = scratch.carrier(json!({})).bus;
-    bus.command(None, "Balanced");
-    bus.command(None, "off");
+    let carrier = scratch.carrier(json!({}));
+    carrier.prune("Balanced");
+    carrier.prune("off");
     let expected = "# Mine\nprofile = \"balanced\" # for now\nversion = 1\nenabled = false\n\n[stages.view]\nrecent = 4\n";
     assert_eq!(std::fs::read_to_string(scratch.path("home/config.toml")).unwrap(), expected);
-    assert!(bus.command(None, "").starts_with("jev-wasm is off, with the profile balanced."));
+    assert!(carrier.prune("").starts_with("jev-wasm is off, with the profile balanced."));
 }

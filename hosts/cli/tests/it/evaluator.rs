@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jev_engine::contract::{Inquiry, Question};
-use jev_engine::evaluator::{Choice, Environment, Evaluator, Fault, Permit, Provider};
+use jev_engine::evaluator::{Choice, Evaluator, Fault, Permit, Provider};
 use jev_engine::host::Store;
 use jev_engine::memory_store::MemoryStore;
 use jev_native::Home;
@@ -11,24 +11,11 @@ use jev_wasm::evaluator::{Courier, EvaluatorFlags};
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
-use crate::support::evaluator::{Asked, Conduct, MockEvaluator, letting_go};
+use crate::support::evaluator::{Asked, Conduct, Given, MockEvaluator, letting_go};
 
 const REMOTE: (&str, &str) = ("JEV_PRUNE_ALLOW_REMOTE", "1");
 const THIRD_PARTY: (&str, &str) = ("JEV_PRUNE_ALLOW_THIRD_PARTY", "1");
 const KEY: &str = "k3y-for-the-mock";
-
-/// Variables, and files by their paths.
-struct Given<'a>(&'a [(&'a str, &'a str)]);
-
-impl Environment for Given<'_> {
-    fn variable(&self, name: &str) -> Option<String> {
-        self.0.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
-    }
-
-    fn read(&self, path: &str, _limit: usize) -> Result<Vec<u8>, String> {
-        self.variable(path).map(String::into_bytes).ok_or("entity not found".into())
-    }
-}
 
 /// A permit only builds requests. No test hands one for a provider's own address to a courier.
 fn permit(choice: Value, given: &[(&str, &str)], dotenv: &[u8]) -> Result<Permit, String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jev_engine::Error;
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
+use jev_engine::evaluator::Environment;
 use jev_engine::host::{self, Call, Failure};
 use jev_engine::v1::{Folder, Lock};
 use js_sys::Uint8Array;
@@ -28,6 +29,12 @@ extern "C" {
     fn lock_file(this: &Home, name: &str) -> Result<Option<f64>, Thrown>;
     #[wasm_bindgen(method, js_name = isRunning)]
     fn has_process(this: &Home, process: u32) -> bool;
+
+    pub type Process;
+    #[wasm_bindgen(method, js_name = variable)]
+    fn read_variable(this: &Process, name: &str) -> Option<String>;
+    #[wasm_bindgen(method, catch, js_name = read)]
+    fn read_path(this: &Process, path: &str, limit: usize) -> Result<Vec<u8>, Thrown>;
 
     pub type Loader;
     #[wasm_bindgen(method, catch, js_name = compile)]
@@ -97,6 +104,16 @@ impl host::Store for Home {
 
     fn remove(&self, name: &str) -> Result<(), Error> {
         self.remove_file(name).map_err(store_error(name))
+    }
+}
+
+impl Environment for Process {
+    fn variable(&self, name: &str) -> Option<String> {
+        self.read_variable(name)
+    }
+
+    fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, String> {
+        self.read_path(path, limit).map_err(|thrown| thrown.code().map_or_else(|| thrown.message(), system_error))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The engine as `engine.ts` sees it. Structured values cross as JSON, and errors as one line of text.
 
 mod host;
+mod review;
 
 use std::sync::{Arc, Mutex};
 
@@ -29,6 +30,7 @@ type Mirror = Object;
 pub struct Engine {
     bus: Bus<Mirror>,
     begun: Option<(Request, Arc<Mutex<Held<Mirror>>>)>,
+    dialogs: review::Dialogs,
 }
 
 #[derive(Serialize)]
@@ -57,7 +59,7 @@ impl Engine {
             .and_then(serde_json::from_value)
             .map_err(|error| format!("the options of createBus are wrong: {error}"))?;
         let bus = Bus::new(Arc::new(loader), Arc::new(home), options);
-        Ok(Engine { bus: if is_checked { bus.checked().map_err(line)? } else { bus }, begun: None })
+        Ok(Engine { bus: if is_checked { bus.checked().map_err(line)? } else { bus }, begun: None, dialogs: review::Dialogs::default() })
     }
 
     /// Takes a snapshot without its messages, and returns the mirror of the conversation it continues.
@@ -112,17 +114,13 @@ impl Engine {
         self.bus.find(session).is_some()
     }
 
-    pub fn command(&self, session: &str, arguments: &str) -> String {
-        self.with(session, |conversation| self.bus.command(conversation, arguments))
-    }
-
     pub fn recall(&self, session: &str, arguments: &str) -> String {
-        self.with(session, |conversation| self.bus.recall(conversation.as_deref(), arguments))
+        self.with(session, |conversation| self.bus.recall(conversation, arguments))
     }
 
-    fn with(&self, session: &str, answer: impl FnOnce(Option<&mut Conversation>) -> String) -> String {
+    fn with<T>(&self, session: &str, answer: impl FnOnce(Option<&Conversation>) -> T) -> T {
         let held = self.bus.find(session);
-        answer(held.as_deref().map(lock).as_mut().map(|held| &mut held.conversation))
+        answer(held.as_deref().map(lock).as_ref().map(|held| &held.conversation))
     }
 }
 
@@ -141,5 +139,6 @@ pub fn constants() -> String {
         "snapshot": json::SIZE_LIMIT,
     });
     let errors = json!({"tooLarge": line(json::too_large())});
-    json!({"recall": recall, "limits": limits, "errors": errors}).to_string()
+    let kit = json!({"folder": jev_engine::kit::FOLDER, "schema": jev_engine::kit::SCHEMA});
+    json!({"kit": kit, "recall": recall, "limits": limits, "errors": errors}).to_string()
 }

@@ -1,10 +1,10 @@
 /** What the three plugins share: a bus that never throws into its harness. */
 
-import { EngineBus, type Standing } from "../engine.js";
+import { EngineBus, type Pressure, type Standing, type Step } from "../engine.js";
 import type { Result, Snapshot } from "../types.js";
 import { Memory } from "./memory.js";
 
-export const COMMAND = { name: "prune", description: "Show what jev-wasm saves, or set its profile" };
+export const COMMAND = { name: "prune", description: "Show what jev-wasm saves, approve more, or set its profile" };
 
 /** The share of the size at which a harness compacts that counts as about to. */
 const NEAR_LIMIT = 0.95;
@@ -35,6 +35,10 @@ export class Carrier {
   #started: EngineBus | undefined;
   readonly #shown = new Set<string>();
   readonly #standing: Standing;
+  /** Read once for each session, since the kit no longer runs. */
+  readonly #kitReceipts = new Map<string, unknown>();
+  /** Sessions whose harness has changed the history since their last request. */
+  readonly #outdated = new Set<string>();
 
   constructor(harness: "pi" | "opencode") {
     this.memory = new Memory(harness, () => this.#bus);
@@ -56,7 +60,7 @@ export class Carrier {
   ): Promise<Result<Message> | undefined> {
     let result, warnings;
     try {
-      result = this.#standing.carries ? this.#bus.transform(await this.#withEvidence(await snapshot())) : undefined;
+      result = this.#standing.carries ? this.#transform(await this.#withEvidence(await snapshot())) : undefined;
       warnings = result?.warnings ?? [];
     } catch (error) {
       warnings = [`${explain(error)}. The request goes out as it came.`];
@@ -67,6 +71,31 @@ export class Carrier {
       this.#shown.add(warning);
     }
     return result;
+  }
+
+  outdate(session: string): void {
+    this.#outdated.add(session);
+  }
+
+  /** Asks the user what to do in place of a compaction, and returns the step that ends the dialog. */
+  async choose(
+    session: string,
+    history: History,
+    pressure: () => Pressure,
+    select: (title: string, options: string[]) => Promise<string | undefined>,
+  ): Promise<Exclude<Step, { step: "ask" }>> {
+    if (!this.#standing.carries || !(await attempt(() => this.#bus.hasChooser))) return { step: "compact" };
+    try {
+      this.#transform({ ...(await history()), peek: true });
+      let step = this.#bus.press(session, pressure());
+      while (step.step === "ask") {
+        const answer = await select(step.title, step.options);
+        step = this.#bus.choose(session, pressure(), answer);
+      }
+      return step;
+    } catch (error) {
+      return { step: "pause", text: `${explain(error)}. Nothing was compacted; /compact does that.` };
+    }
   }
 
   command(session: string, text: string, history?: History): Promise<string> {
@@ -82,12 +111,22 @@ export class Carrier {
     return { ...snapshot, evidence: await this.memory.evidence(snapshot.session, snapshot.messages) };
   }
 
-  async #ask(session: string, history: History | undefined, ask: (bus: EngineBus) => string): Promise<string> {
+  #transform<Message>(snapshot: Snapshot<Message>): Result<Message> {
+    const { session } = snapshot;
+    if (!snapshot.compaction) this.#outdated.delete(session);
+    if (!this.#kitReceipts.has(session)) {
+      // Set first, so that a folder that cannot be read costs one warning and not every request.
+      this.#kitReceipts.set(session, null).set(session, this.#bus.kitReceipts(session));
+    }
+    return this.#bus.transform({ ...snapshot, kit_receipts: snapshot.kit_receipts ?? this.#kitReceipts.get(session) });
+  }
+
+  async #ask(session: string, history: History | undefined, ask: (bus: EngineBus) => string | Promise<string>): Promise<string> {
     try {
-      if (history && !this.#bus.holds(session)) {
-        await attempt(async () => this.#bus.transform({ ...(await history()), peek: true }));
+      if (history && (!this.#bus.holds(session) || this.#outdated.has(session))) {
+        await attempt(async () => this.#transform({ ...(await history()), peek: true }));
       }
-      return ask(this.#bus);
+      return await ask(this.#bus);
     } catch (error) {
       return explain(error);
     }

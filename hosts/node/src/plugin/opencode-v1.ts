@@ -118,6 +118,7 @@ export async function server({ client, directory }: { client: Client; directory?
     // Nothing in the message hook marks the summariser's request, but this comes just before it.
     async "experimental.session.compacting"({ sessionID }: { sessionID: string }) {
       compacting.add(sessionID);
+      carrier.outdate(sessionID);
     },
 
     // With nothing to summarise, the message hook names no session and so leaves the mark.

@@ -1,6 +1,6 @@
-/** The Pi extension. Pi summarises the unedited history without asking, so no compaction comes here. */
+/** The Pi extension. Pi summarises the unedited history without asking, so no compaction request comes here. */
 
-import { recall } from "../generated/constants.js";
+import { kit, recall } from "../generated/constants.js";
 import type { Snapshot } from "../types.js";
 import { type PiEvents, capturePi } from "./capture.js";
 import { COMMAND, Carrier, isNearLimit } from "./carrier.js";
@@ -13,17 +13,39 @@ interface Message {
   sections?: Record<string, string | null>;
 }
 
+interface Entry {
+  customType?: string;
+  data?: { session?: string; receipts?: unknown };
+}
+
+/** Each has only the fields of its own kind. */
+interface Event {
+  messages: Message[];
+  reason: "manual" | "threshold" | "overflow";
+  signal: AbortSignal;
+}
+
 interface Context {
   hasUI: boolean;
-  ui: { notify(text: string, level: "info" | "warning"): void };
+  ui: {
+    notify(text: string, level: "info" | "warning"): void;
+    select(title: string, options: string[], settings: { signal: AbortSignal }): Promise<string | undefined>;
+  };
   model?: { id: string };
-  sessionManager: { getSessionId(): string; buildSessionProjection(): { messages: Message[] } };
+  sessionManager: {
+    getSessionId(): string;
+    getLeafId(): string | null;
+    getBranch(): Entry[];
+    buildSessionProjection(): { messages: Message[] };
+  };
+  hasPendingMessages(): boolean;
+  abort(): void;
   getContextUsage(): { tokens: number | null; contextWindow: number } | undefined;
 }
 
 /** The part of Pi's `ExtensionAPI` that is used. */
 export interface Pi {
-  on(event: string, handler: (event: { messages: Message[] }, context: Context) => unknown): unknown;
+  on(event: string, handler: (event: Event, context: Context) => unknown): unknown;
   registerCommand(name: string, command: object): void;
   registerTool(tool: object): void;
   getActiveTools(): string[];
@@ -41,20 +63,29 @@ function withAppended(messages: Message[], text: string): Message[] {
   return [{ ...first, sections: { ...first.sections, "jev-wasm": text } }, ...rest];
 }
 
+/** What jev-prune-kit saved in the session itself. Its last entry on the branch counts. */
+function kitReceipts({ sessionManager }: Context): unknown {
+  const data = sessionManager.getBranch().findLast(({ customType }) => customType === kit.schema)?.data;
+  return data?.session === sessionManager.getSessionId() ? data.receipts : undefined;
+}
+
 export function extension(pi: Pi & PiEvents): void {
   const carrier = new Carrier("pi");
   capturePi(pi, carrier.memory);
   let systemAppend: string | undefined;
 
+  const compaction = () => ({ enabled: true, reserveTokens: DEFAULT_RESERVE_TOKENS, ...pi.getSettings?.().compaction });
+
   function snapshot(context: Context, messages: Message[]): Snapshot<Message> {
     const usage = context.getContextUsage();
-    const { enabled = true, reserveTokens = DEFAULT_RESERVE_TOKENS } = pi.getSettings?.().compaction ?? {};
+    const { enabled, reserveTokens } = compaction();
     return {
       format: "pi",
       session: context.sessionManager.getSessionId(),
       model: context.model?.id,
       tools: pi.getActiveTools(),
       near_limit: enabled && isNearLimit(usage?.tokens ?? 0, (usage?.contextWindow ?? 0) - reserveTokens),
+      kit_receipts: kitReceipts(context),
       messages,
     };
   }
@@ -71,6 +102,28 @@ export function extension(pi: Pi & PiEvents): void {
   pi.on("context_with_system", (event) =>
     systemAppend === undefined ? undefined : { messages: withAppended(event.messages, systemAppend) },
   );
+
+  for (const event of ["session_compact", "session_tree"]) {
+    pi.on(event, (_, context) => carrier.outdate(context.sessionManager.getSessionId()));
+  }
+
+  pi.on("session_before_compact", async ({ reason, signal }, context) => {
+    if (reason === "manual" || !context.hasUI) return undefined;
+    const { sessionManager, ui } = context;
+    const pressure = () => ({
+      revision: JSON.stringify([sessionManager.getLeafId(), context.model?.id, context.hasPendingMessages()]),
+      is_overflow: reason === "overflow",
+      tokens: context.getContextUsage()?.tokens ?? null,
+      window: context.getContextUsage()?.contextWindow ?? 0,
+      reserve: compaction().reserveTokens,
+    });
+    const select = (title: string, options: string[]) => ui.select(title, options, { signal });
+    const last = await carrier.choose(sessionManager.getSessionId(), history(context), pressure, select);
+    if (last.step === "compact") return undefined;
+    if (last.text) ui.notify(last.text, "info");
+    if (last.step === "pause") context.abort();
+    return { cancel: true };
+  });
 
   pi.registerCommand(COMMAND.name, {
     description: COMMAND.description,

@@ -68,7 +68,8 @@ class Bus:
         return self._bus.recall(session, arguments)
 
     def command(self, session: str, arguments: str = "") -> str:
-        """Run `/prune` with these arguments, and return what to show the user."""
+        """Run `/prune` with these arguments, and return what to show the user. `assess` waits for the
+        evaluator."""
         return self._bus.command(session, arguments)
 
 

@@ -22,6 +22,7 @@ class Snapshot(_Snapshot, total=False):
     near_limit: bool
     peek: bool
     receipts: Sequence[Any]
+    kit_receipts: object
     pinned: Sequence[int]
     evidence: str | None
 

@@ -4,8 +4,10 @@ use jev_engine::bus::{Bus, lock};
 use jev_engine::conversation::Conversation;
 use jev_engine::json::Json;
 use jev_engine::outcome::Outcome;
+use jev_wasm::evaluator::Courier;
 use serde_json::{Value, json};
 
+use super::evaluator::Given;
 use super::{Format, Talk};
 
 const CLOCK: u64 = 1_800_000_000_000;
@@ -76,6 +78,19 @@ impl Carrier {
             self.send_with(format, &request.render(format), slow_fields(number, model))
         };
         talk.requests().enumerate().map(send).collect()
+    }
+
+    /// What `/prune` answers in the session of the latest request.
+    pub fn prune(&self, arguments: &str) -> String {
+        let session = self.session.borrow();
+        let held = self.bus.find(&session);
+        let held = held.as_deref().map(lock);
+        let conversation = held.as_ref().map(|held| &held.conversation);
+        let response = self.bus.command(&session, conversation, arguments, &Given(&[]));
+        self.bus.finish(response, |post| {
+            assert!(post.is_loopback);
+            Courier::default().carry(post)
+        })
     }
 
     /// The conversation of the latest request.

@@ -8,12 +8,26 @@ use std::thread;
 use std::time::Duration;
 
 use jev_engine::bus::lock;
+use jev_engine::evaluator::Environment;
 use serde_json::{Map, Value, json};
 
 use super::Scratch;
 
 const SYSTEM_ONE: &str = "/v1/systemone";
 const DECISIONS: &str = "/v1/decisions";
+
+/// Variables, and files by their paths.
+pub struct Given<'a>(pub &'a [(&'a str, &'a str)]);
+
+impl Environment for Given<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        self.0.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
+    }
+
+    fn read(&self, path: &str, _limit: usize) -> Result<Vec<u8>, String> {
+        self.variable(path).map(String::into_bytes).ok_or("entity not found".into())
+    }
+}
 
 /// One request that fits the schema, the same for both wire formats.
 #[derive(Debug, Clone)]

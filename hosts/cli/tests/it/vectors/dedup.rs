@@ -1,17 +1,13 @@
-use jev_engine::contract::Answer;
 use jev_engine::json::{Fields, Json};
 use serde_json::{Value, json};
 
 use super::{Verdict, canonical_text, cases, check, error_code, value, words};
+use crate::support::evaluator::{Conduct, MockEvaluator, letting_go};
 use crate::support::{Carrier, Scratch};
-
-/// Errors of the evaluator's client, which a stage never sees.
-const BAD_RESPONSES: [&str; 4] = ["bad_model", "bad_answer_keys", "bad_answer_type", "bad_probability"];
 
 #[test]
 fn dedup_proposes_and_projects_as_the_vectors_say() {
-    let mut cases = cases("dedup");
-    cases.retain(|case| !BAD_RESPONSES.contains(&&*case.string("error")));
+    let cases = cases("dedup");
     let expected =
         |case: &Fields| verdict(&value(case.get("expect")), case.object("expect").get("messages").raw());
     check("dedup", &cases, expected, |case| {
@@ -53,11 +49,21 @@ fn observe(case: &Fields) -> Result<Verdict, String> {
     let (mut messages, mut stats) = project(&carrier, snapshot)?;
     let mut found = json!({});
     if case.string("op") == "assess" {
-        found = assess(&carrier, &value(case.get("response")))?;
+        let assessed = assess(&scratch, snapshot, case.find("response"))?;
+        let plan = carrier.latest(|conversation| conversation.plan("")).unwrap().remove(0).plan;
+        found = serde_json::from_str(&plan).unwrap();
+        found["receipts"] = assessed["receipts"].clone();
         assert_eq!(report["result"]["eligible_pairs"], found["selected"].as_array().unwrap().len());
+        assert_eq!(
+            [&assessed["considered"], &assessed["revision"]],
+            [&report["result"]["eligible_pairs"], &report["result"]["revision"]]
+        );
+        let expected = case.find("expect").map(value).unwrap_or_default();
+        assert!(expected["receipts"] != found["receipts"] || expected["added"] == assessed["added"]);
         let receipted =
             format!("{},\"receipts\":{}}}", snapshot.strip_suffix('}').unwrap(), found["receipts"]);
         (messages, stats) = project(&carrier, &receipted)?;
+        assert_eq!(assessed["projection"], stats);
     }
     assert_eq!(report["result"]["remote_called"], false);
     (found["revision"], found["stats"]) = (report["result"]["revision"].clone(), stats);
@@ -82,20 +88,19 @@ fn project(carrier: &Carrier, snapshot: &str) -> Result<(String, Value), String>
     Ok((messages.into(), stats))
 }
 
-/// With no response, the evaluator approves every pair.
-fn assess(carrier: &Carrier, response: &Value) -> Result<Value, String> {
-    carrier.latest(|conversation| {
-        let plan = conversation.plan("").map_err(|error| error.to_string())?.remove(0);
-        let answer = |name: &String| {
-            let approving = f64::from(name.ends_with("coverage"));
-            let probability = response["answers"][name]["noul"].as_f64().or(Some(approving));
-            Answer { name: name.clone(), probability }
-        };
-        let questions = plan.inquiries.iter().flat_map(|inquiry| &inquiry.questions);
-        let answers = questions.map(|question| answer(&question.name)).collect();
-        let approved = conversation.approve_plan("dedup", &plan.plan, answers).unwrap();
-        let mut found: Value = serde_json::from_str(&plan.plan).unwrap();
-        found["receipts"] = serde_json::from_str::<Value>(&approved).unwrap()["receipts"].take();
-        Ok(found)
-    })
+/// Runs the real command. With no response, the evaluator approves every pair.
+fn assess(scratch: &Scratch, snapshot: &str, response: Option<Json>) -> Result<Value, String> {
+    let response = response.map(|response| response.raw().to_owned());
+    let mock = MockEvaluator::start(move |asked| match &response {
+        Some(response) => Conduct::Send(200, response.clone()),
+        None => asked.reply(letting_go).into(),
+    });
+    mock.serve_for(scratch);
+    let ran = scratch.pipe(&["assess", "-"], snapshot);
+    if ran.code != Some(0) {
+        return Err(ran.error().into());
+    }
+    let result = ran.json()["result"].take();
+    assert_eq!(mock.connections(), usize::from(result["considered"] != 0));
+    Ok(result)
 }

@@ -56,7 +56,9 @@ fn error_code(message: &str) -> &str {
         ("the plan is stale", "stale_plan"),
         ("(--format ", "wrong format"),
     ];
-    let named = || message.split(": ").find(|part| part.contains('_') && !part.contains(' '));
+    let named = || {
+        message.split([':', '(', ')']).map(str::trim).find(|part| part.contains('_') && !part.contains(' '))
+    };
     known
         .iter()
         .find(|(words, _)| message.contains(words))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import recall_tool
+from . import host
 from .plugin import Plugin
 
 
@@ -15,6 +16,11 @@ def register(ctx: Any) -> None:
     ctx.register_command(
         "prune",
         handler=plugin.prune,
-        description="Show what jev-wasm saves, or switch its profile",
-        args_hint="[on|off|lossless|balanced|lean]",
+        description="Show what jev-wasm saves, approve more, or switch its profile",
+        args_hint="[assess|apply|reset|on|off|lossless|balanced|lean]",
     )
+    # Hermes takes one context engine, so the place is left to others unless the user chose ours.
+    if host.context_engine() == "jev-wasm":
+        from .context_engine import JudgedTrimming
+
+        ctx.register_context_engine(JudgedTrimming())

@@ -28,6 +28,13 @@ def current_session() -> str:
     return str(getattr(_terminal(), "session_id", None) or get_session_env("HERMES_SESSION_ID"))
 
 
+def context_engine() -> object:
+    """The name that config.yaml gives."""
+    from hermes_cli.config import cfg_get, load_config
+
+    return cfg_get(load_config(), "context", "engine")
+
+
 def stored_history(session: str) -> list[Any]:
     """In the chat format, whatever the API mode."""
     from hermes_state import SessionDB

@@ -1,11 +1,12 @@
 """The callbacks that Hermes calls. None of them raises, and none changes what Hermes stores."""
 
+import json
 import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from .. import Bus, _native
@@ -99,6 +100,7 @@ class Plugin:
                 "evidence": self.memory.evidence(_session(context)),
                 "model": context.get("model") or "",
                 "tools": request.get("tools") or [],
+                "kit_receipts": _kit_receipts(_session(context)),
             }
         )
         after = result["messages"]
@@ -121,6 +123,7 @@ class Plugin:
                             "session": session,
                             "messages": messages,
                             "tools": tools,
+                            "kit_receipts": _kit_receipts(session),
                             "peek": True,
                         }
                     )
@@ -142,6 +145,12 @@ class Plugin:
         logging.getLogger(__name__).info(warning)
         with suppress(OSError, ValueError):
             print(warning, file=sys.stderr, flush=True)
+
+
+@lru_cache(maxsize=64)
+def _kit_receipts(session: str) -> object:
+    """Read once, since the kit no longer runs."""
+    return json.loads(_native.kit_receipts(session) or "null")
 
 
 def _session(context: Mapping[str, Any]) -> str:
