@@ -131,4 +131,7 @@ def home(new_home, monkeypatch):
     home = new_home()
     monkeypatch.setenv("JEV_WASM_HOME", str(home))
     monkeypatch.setenv("JEV_BUS_HOME", str(home / "bus"))
+    # Without the developer's consent, no test can reach a real evaluator.
+    for name in [name for name in os.environ if name.startswith("JEV_PRUNE_")]:
+        monkeypatch.delenv(name)
     return home

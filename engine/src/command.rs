@@ -13,6 +13,8 @@ use crate::review;
 use crate::setup::Options;
 
 const USAGE: &str = "/prune previews, /prune assess asks the evaluator, /prune apply approves the preview and /prune reset undoes that. /prune lossless, balanced or lean sets the profile. /prune off and /prune on switch new edits.";
+const OFF: &str =
+    "jev-wasm is off: it makes no new edits. What was sent shortened stays so, to keep the cache.";
 const UNSEEN: &str = "No request of this conversation has been seen yet.";
 const SHOWN_EDITS: usize = 5;
 const SHOWN_CHARACTERS: usize = 70;
@@ -48,19 +50,22 @@ impl<Mirror: Default> Bus<Mirror> {
             (["assess", ..] | ["apply"], None) => Ok(format!("{UNSEEN} Send a message first.")),
             (["assess"], Some(conversation)) => {
                 let permit = evaluator().and_then(|evaluator| evaluator.permit(environment, self.home()));
-                let assessment = permit.and_then(|permit| self.assess(conversation, &conversation.goal(), permit));
+                let assessment =
+                    permit.and_then(|permit| self.assess(conversation, &conversation.goal(), permit));
                 return assessment.map_or_else(explain, |assessment| self.resume(assessment.into(), None));
             }
             (["assess", "--dry-run" | "dry-run"], Some(conversation)) => evaluator()
                 .and_then(|evaluator| self.assess_dry(conversation, &conversation.goal(), &evaluator))
                 .map(|outgoing| format!("Nothing was sent. /prune assess would send:\n{outgoing:#}")),
             (["apply"], Some(conversation)) => self.apply(conversation).map(|count| {
-                format!("Approved {}, {}. /prune reset undoes every approval.", counted(count, "edit"), when(Some(conversation)))
+                let (edits, when) = (counted(count, "edit"), self.when(Some(conversation)));
+                format!("Approved {edits}, {when}. /prune reset undoes every approval.")
             }),
-            (["reset"], _) => review::reset(self.home(), session)
-                .map(|()| format!("Every approval of this session is taken back, {}.", when(conversation))),
+            (["reset"], _) => review::reset(self.home(), session).map(|()| {
+                format!("Every approval of this session is taken back, {}.", self.when(conversation))
+            }),
             (["on"], _) => set(&[("enabled", true.into())], "jev-wasm is on.".into()),
-            (["off"], _) => set(&[("enabled", false.into())], "jev-wasm is off: it makes no new edits. What was sent shortened stays so, to keep the cache.".into()),
+            (["off"], _) => set(&[("enabled", false.into())], OFF.into()),
             (["profile", name], _) => name.parse().and_then(|profile| self.choose(profile)),
             ([name], _) if let Ok(profile) = name.parse() => self.choose(profile),
             _ => Ok(USAGE.into()),
@@ -84,6 +89,16 @@ impl<Mirror: Default> Bus<Mirror> {
                 Response::Text(text) => return text,
                 Response::Asking(assessment, post) => response = self.resume(assessment, Some(carry(&post))),
             }
+        }
+    }
+
+    fn when(&self, conversation: Option<&Conversation>) -> &'static str {
+        if !self.setup().config.enabled {
+            "from the first request after /prune on"
+        } else if conversation.is_some_and(|conversation| conversation.bound) {
+            "but that has to wait: this model binds its thinking to what was sent"
+        } else {
+            "from the next request"
         }
     }
 
@@ -170,13 +185,6 @@ impl<Mirror: Default> Bus<Mirror> {
             }
             Err(error) => format!("[jev: {error}]"),
         }
-    }
-}
-
-fn when(conversation: Option<&Conversation>) -> &'static str {
-    match conversation.is_some_and(|conversation| conversation.bound) {
-        true => "but that has to wait: this model binds its thinking to what was sent",
-        false => "from the next request",
     }
 }
 

@@ -119,7 +119,9 @@ def test_recall_gives_no_planted_key(hosts, installer, jev_wasm, home, capfd):
 def test_a_redactor_that_traps_withholds_what_it_has_not_checked(hosts, installer, capfd):
     prepare = installer("misbehaving/trapping-redactor")
     results = hosts.everywhere(turns(MIXED), prepare)
-    assert {"stage": "bad", "action": "failed", "detail": "it trapped"} in results[1]["notes"] + results[2]["notes"]
+    assert {"stage": "bad", "action": "failed", "detail": "it trapped"} in results[1]["notes"] + results[2][
+        "notes"
+    ]
     assert all("withheld" in output for output in outputs(results[-1])[1:])
     assert_key_is_nowhere(results, prepare.homes, capfd)
 
@@ -148,3 +150,12 @@ def test_the_frozen_stage_still_runs(hosts):
     snapshot = conversation(("make", "café\n" + "x" * 3000))
     [result] = hosts.everywhere([snapshot], stages=[str(FROZEN)])
     assert outputs(result)[-1] == "café\n[a very long line was left out]"
+
+
+@pytest.mark.parametrize("command", [["compact", "--send", "text", "--preserve-recent", "0"], ["assess"]])
+def test_an_evaluator_is_shown_nothing_that_a_redactor_has_not_passed(cli, installer, home, command):
+    installer("misbehaving/trapping-redactor")(home)
+    snapshot = json.dumps(conversation(("make", "the kiln is warm\n" * 200)))
+    ran = subprocess.run([cli, *command, "--dry-run", "-"], input=snapshot, capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (1, "jev-wasm: bad: it trapped\n")
+    assert "kiln" not in ran.stdout

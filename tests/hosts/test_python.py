@@ -243,3 +243,21 @@ def test_the_types_reach_users(wheel_python, tmp_path):
     assert re.search(
         r'Revealed type is "(builtins\.)?int"', subprocess.check_output(mypy, cwd=tmp_path, text=True)
     )
+
+
+def test_a_compaction_to_fit_cuts_the_oldest_results_and_no_more(jev_wasm, home):
+    (home / "config.toml").write_text(
+        'deadline_ms = 60000\nevaluator = { provider = "custom", url = "http://127.0.0.1:0/" }'
+    )
+    messages = [{"role": "user", "content": "Build it."}]
+    for number in range(30):
+        messages += call(number, "bash", {"command": f"make {number}"}, f"unit {number} is quiet\n" * 500)
+
+    def cut(tokens):
+        text, excuse = jev_wasm._native.Bus({}, True).compact(messages, tokens, 60_000, None)
+        assert "JEV_PRUNE_ALLOW_REMOTE" in excuse
+        return ["[jev: " in message["content"] for message in json.loads(text)[2::2]]
+
+    # 10,000 tokens are five results. The second target reaches into those that the local rules would keep.
+    assert cut(60_000) == [True] * 5 + [False] * 25
+    assert cut(200_000) == [True] * 27 + [False] * 3

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+import re
 import sqlite3
 import subprocess
 
@@ -61,6 +62,35 @@ class Pi(NpmHarness):
     def prune(self, text=""):
         return self.prompt(f"/prune {text}")
 
+    @contextlib.contextmanager
+    def running(self):
+        """One process for many turns. Gives `say(text, *choices)`, which answers each dialog with the next
+        choice, and returns the dialogs and notices as text."""
+        with self.background(self.executable, "--mode", "rpc", stdin=subprocess.PIPE) as process:
+
+            def say(text, *choices):
+                shown, choices = [], list(choices)
+                print(json.dumps({"type": "prompt", "message": text}), file=process.stdin, flush=True)
+                for record in map(json.loads, process.stdout):
+                    assert record.get("success", True), record
+                    if record.get("method") == "select":
+                        shown.append(f"{record['title']} {'/'.join(record['options'])}")
+                        assert choices, shown
+                        answer = {
+                            "type": "extension_ui_response",
+                            "id": record["id"],
+                            "value": choices.pop(0),
+                        }
+                        print(json.dumps(answer), file=process.stdin, flush=True)
+                    elif record.get("method") == "notify":
+                        shown.append(record["message"])
+                    elif record["type"] == ("response" if text.startswith("/") else "agent_settled"):
+                        assert not choices, shown
+                        return "\n".join(shown)
+                raise AssertionError(f"Pi ended after {shown}")
+
+            yield say
+
     def stored(self):
         return "".join(file.read_text() for file in self.home.glob(".pi/agent/sessions/*/*.jsonl"))
 
@@ -82,6 +112,24 @@ class OpenCode(NpmHarness):
         self.write(".config/opencode/opencode.json", config)
         self.install()
 
+    @contextlib.contextmanager
+    def running(self):
+        """One server for many turns. Gives `say(text)`, which returns all that the session has stored."""
+        self.environment |= dict.fromkeys(["OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"], "unused")
+        with self.background(self.executable, "serve", "--hostname", "127.0.0.1", "--port", "0") as process:
+            url = next(found[0] for line in process.stdout if (found := re.search(r"http://[\d.:]+", line)))
+            self.server_flags = [self.server_flag, url]
+
+            def say(text):
+                if text.startswith("/prune"):
+                    self.prune(text.removeprefix("/prune"))
+                else:
+                    self.prompt(text)
+                    self.turns += 1
+                return self.stored()
+
+            yield say
+
     def amend(self, **settings):
         name = ".config/opencode/opencode.json"
         self.write(name, json.loads((self.home / name).read_text()) | settings)
@@ -98,6 +146,7 @@ class OpenCode(NpmHarness):
 class OpenCodeV1(OpenCode):
     package = f"opencode-{SYSTEM}@1.19.5"
     program = f"opencode-{SYSTEM}/bin/opencode"
+    server_flag, server_flags = "--attach", ()
 
     def install(self):
         # It waits a minute for its own SDK, which the plugin does not use, unless that looks installed.
@@ -108,28 +157,32 @@ class OpenCodeV1(OpenCode):
         self.run(self.executable, "plugin", self.plugin, "--global")
 
     def prompt(self, text):
-        return self.run(self.executable, "run", *self.resume, text)
+        return self.run(self.executable, "run", *self.server_flags, *self.resume, text)
 
     def prune(self, text=""):
-        return self.run(self.executable, "run", *self.resume, "--command", "prune", *text.split(), status=1)
+        flags = [*self.server_flags, *self.resume]
+        return self.run(self.executable, "run", *flags, "--command", "prune", *text.split(), status=1)
 
 
 class OpenCodeV2(OpenCode):
     package = f"@opencode/cli-{SYSTEM}@2.2.5"
     program = f"@opencode/cli-{SYSTEM}/bin/opencode"
+    # Otherwise it starts a service that outlives the command.
+    server_flag, server_flags = "--server", ("--standalone",)
 
     def install(self):
         (self.home / ".config/opencode/plugins").mkdir()
         self.run("ln", "-s", self.plugin, self.home / ".config/opencode/plugins/")
 
     def prompt(self, text):
-        # Otherwise it starts a service that outlives the command.
-        return self.run(self.executable, "run", "--standalone", *self.resume, text)
+        return self.run(self.executable, "run", *self.server_flags, *self.resume, text)
 
     def prune(self, text=""):
         """`opencode run` would send it to the model, so this makes the request that the UI makes."""
         with self.database() as database:
             [[session]] = database.execute("select id from session_v2 where parent_id is null")
         body = json.dumps({"name": "prune", "text": text})
-        self.run(self.executable, "api", "--standalone", "post", f"/api/session/{session}/command", "-d", body)
+        self.run(
+            self.executable, "api", *self.server_flags, "post", f"/api/session/{session}/command", "-d", body
+        )
         return self.stored()

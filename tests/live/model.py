@@ -30,6 +30,7 @@ SCRIPTS = {
     "overflow": [["read"]],
     "ramble": [["flood"]],
     "crowd": [],
+    "cram": [["read"]],
 }
 FULL_CONTEXT_TOKENS = 199_000
 # Just over the size at which Pi compacts.
@@ -237,6 +238,8 @@ def serve(project, log):
                 "The overflow script is done.": FULL_CONTEXT_TOKENS,
                 "The crowd script is done.": CROWDED_CONTEXT_TOKENS,
             }.get(prose, len(raw) // 4)
+            if calls and "[[cram]]" in text_of(history(body)[-1].get("content")):
+                tokens = CROWDED_CONTEXT_TOKENS
             whole, events = shape(prose, calls, number, tokens)
             self.send_response(200)
             self.send_header(

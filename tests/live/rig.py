@@ -1,5 +1,6 @@
 """Runs a real harness against model.py, with a scratch home, an emptied environment and only loopback."""
 
+import contextlib
 import functools
 import json
 import os
@@ -7,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,6 +139,23 @@ class Harness:
                 raise
         assert process.returncode == status, f"{command} ended with {process.returncode}:\n{output}"
         return output
+
+    @contextlib.contextmanager
+    def background(self, *command, **options):
+        """Runs a program until the block ends, or its time does."""
+        with self.start(*command, **options) as process:
+
+            def kill():
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+            timer = threading.Timer(4 * LIMIT_SECONDS, kill)
+            timer.start()
+            try:
+                yield process
+            finally:
+                timer.cancel()
+                kill()
 
     def write(self, name, content):
         """Writes text, or anything else as JSON, to a file under the home."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import checks
 import hermes
+import model
 import pytest
 from rig import LIMIT_SECONDS
 
@@ -97,3 +98,24 @@ def test_a_shared_gateway_keeps_people_apart(harness):
     assert answers["left alone"]
     assert sum("type bytes" in warning for warning in warnings) == 1
     assert sum("bedrock_converse" in warning for warning in warnings) == 1
+
+
+def test_approved_text_goes_until_a_reset(harness):
+    with harness.terminal() as ask:
+        checks.approved_text_goes_until_a_reset(harness, ask)
+
+
+def test_the_context_engine_cuts_stored_history_in_place_of_a_summary(harness):
+    config = harness.home / ".hermes/config.yaml"
+    config.write_text(config.read_text() + "\ncontext:\n  engine: jev-wasm\n")
+    harness.consent("deadline_ms = 60000\nstages.trim.preserve_recent = 2")
+    with harness.terminal() as ask:
+        # The second script reports a full context after its first call.
+        for script in ["flood", "cram", "recall"]:
+            ask(f"Go on. [[{script}]]", f"The {script} script is done")
+    cut, *_, recalled = [request for request in harness.requests() if request.is_turn][-1].results
+    assert len(harness.judged()) == 1
+    assert model.RECALLED not in cut
+    assert model.RECALLED in recalled
+    assert "jev_recall ref" in harness.stored()
+    assert "Review the inventory module" not in json.dumps(harness.requests()[-1].history)

@@ -90,3 +90,37 @@ def test_prune_switches_off_and_on_with_the_responses_api(harness):
     assert checks.MARKER not in "".join(harness.turn("look").requests[-1].results)
     assert "jev-wasm is on" in harness.prune("on")
     assert checks.MARKER in harness.turn("look").requests[-1].results[-1]
+
+
+@everywhere
+def test_approved_text_goes_until_a_reset(harness):
+    with harness.running() as say:
+
+        def expect(text, pattern):
+            shown = say(text)
+            assert pattern in (shown if text.startswith("/") else harness.stored())
+
+        checks.approved_text_goes_until_a_reset(harness, expect)
+
+
+@only(Pi)
+def test_the_chooser_pauses_prunes_and_compacts(harness):
+    def summaries():
+        return sum(not request.is_turn for request in harness.requests())
+
+    harness.consent(f"chooser = true\n{checks.REVIEWING}")
+    with harness.running() as say:
+        say("[[ramble]]")
+        say("[[chat]]")
+        shown = say("[[crowd]]", "Pause")
+        assert re.search(r"Prune approves 1 edit of view, 35.0 kB. Prune/Compact/Pause\nPaused", shown)
+        assert summaries() == 0
+
+        # Pi raises it again before it takes the next prompt.
+        assert "Pruned, and nothing was compacted" in say("[[chat]]", "Prune")
+        assert model.RAMBLING not in json.dumps(harness.requests()[-1].history)
+        assert summaries() == 0
+
+        assert "Pruning did not free enough. Compact/Pause" in say("[[overflow]]", "Prune", "Compact")
+        assert summaries() > 0
+    assert not harness.judged()

@@ -179,7 +179,7 @@ impl Conversation {
             bound: self.bound,
             deadline_ms: self.setup.config.deadline_ms,
         };
-        let judge = means.judge.map(|judge| (judge, self.goal().to_owned()));
+        let judge = means.judge.map(|judge| (judge, self.goal()));
         let mut decision = Decision::new(&scene, &mut self.applied, &mut outcome.notes);
         let mut spread_marks = |applied: &mut Applied, runners: &mut [Runner]| {
             let anchors = applied.take_touched();

@@ -20,7 +20,7 @@ use crate::input::Input;
 /// leave out what was approved.
 #[derive(Subcommand)]
 #[command(
-    after_help = "Examples:\n  jev-wasm prune plan session.jsonl --goal 'fix the parser'\n  jev-wasm prune assess session.jsonl --profile balanced --set trim.judge=metadata --dry-run\n  jev-wasm prune apply session.jsonl\n  jev-wasm prune reset session.jsonl"
+    after_help = "Examples:\n  jev-wasm prune plan session.jsonl --goal 'fix the parser'\n  jev-wasm prune assess session.jsonl --dry-run\n  jev-wasm prune apply session.jsonl\n  jev-wasm prune reset session.jsonl"
 )]
 pub enum Prune {
     /// Show what could go, least related to the goal first
@@ -34,6 +34,9 @@ pub enum Prune {
         aim: Aim,
     },
     /// Ask the evaluator, store its verdicts, and show the plan with them. Needs JEV_PRUNE_ALLOW_REMOTE=1
+    #[command(
+        after_help = "Examples:\n  jev-wasm prune assess session.jsonl --dry-run\n  jev-wasm prune assess session.jsonl --profile balanced --set trim.judge=metadata"
+    )]
     Assess {
         #[command(flatten)]
         common: Common,

@@ -39,7 +39,8 @@ fn the_preview_is_local_and_gives_counts_bytes_and_the_cache_cost() {
     let carrier = carrier(&scratch);
     let sent = carrier.send(Format::Pi, &talk.render(Format::Pi));
     let shown = carrier.prune("");
-    let rewritten = sent.outcome.stats.bytes_before - 5 - 1020;
+    let outline = carrier.latest(|conversation| conversation.outline().clone());
+    let rewritten = outline.billed_before(outline.len()) - outline.billed_before(1) - 1020;
     for line in [
         "dedup has 2 edits for the evaluator to judge, up to 774 B: /prune assess".into(),
         "view proposes 1 edit, saving 1.0 kB:\n  message 2, 1.0 kB: Swept the floor.".into(),

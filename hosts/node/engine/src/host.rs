@@ -113,7 +113,8 @@ impl Environment for Process {
     }
 
     fn read(&self, path: &str, limit: usize) -> Result<Vec<u8>, String> {
-        self.read_path(path, limit).map_err(|thrown| thrown.code().map_or_else(|| thrown.message(), system_error))
+        self.read_path(path, limit)
+            .map_err(|thrown| thrown.code().map_or_else(|| thrown.message(), system_error))
     }
 }
 

@@ -59,7 +59,11 @@ impl Engine {
             .and_then(serde_json::from_value)
             .map_err(|error| format!("the options of createBus are wrong: {error}"))?;
         let bus = Bus::new(Arc::new(loader), Arc::new(home), options);
-        Ok(Engine { bus: if is_checked { bus.checked().map_err(line)? } else { bus }, begun: None, dialogs: review::Dialogs::default() })
+        Ok(Engine {
+            bus: if is_checked { bus.checked().map_err(line)? } else { bus },
+            begun: None,
+            dialogs: review::Dialogs::default(),
+        })
     }
 
     /// Takes a snapshot without its messages, and returns the mirror of the conversation it continues.

@@ -25,13 +25,25 @@ pub struct Dialogs {
 #[wasm_bindgen]
 impl Engine {
     /// Gives `{text}`, or `{ticket, post}` to carry and `resume` with.
-    pub fn command(&mut self, session: &str, arguments: &str, #[wasm_bindgen(unchecked_param_type = "object")] process: Process) -> String {
-        let response = self.with(session, |conversation| self.bus.command(session, conversation, arguments, &process));
+    pub fn command(
+        &mut self,
+        session: &str,
+        arguments: &str,
+        #[wasm_bindgen(unchecked_param_type = "object")] process: Process,
+    ) -> String {
+        let response =
+            self.with(session, |conversation| self.bus.command(session, conversation, arguments, &process));
         self.hand_over(response)
     }
 
     /// There is no `status` if no whole reply came.
-    pub fn resume(&mut self, ticket: u32, status: Option<u16>, body: Vec<u8>, timed_out: bool) -> Result<String, String> {
+    pub fn resume(
+        &mut self,
+        ticket: u32,
+        status: Option<u16>,
+        body: Vec<u8>,
+        timed_out: bool,
+    ) -> Result<String, String> {
         let assessment = self.dialogs.assessments.remove(&ticket).ok_or_else(|| line(Error::Engine))?;
         let reply = match status {
             Some(status) => Reply::Received { status, body },
@@ -58,10 +70,17 @@ impl Engine {
 
     /// The chooser's first step.
     pub fn press(&mut self, session: &str, pressure: &str) -> Result<String, String> {
-        self.step(session, pressure, |chooser, engine, conversation, pressure| chooser.begin(&engine.bus, conversation, pressure))
+        self.step(session, pressure, |chooser, engine, conversation, pressure| {
+            chooser.begin(&engine.bus, conversation, pressure)
+        })
     }
 
-    pub fn choose(&mut self, session: &str, pressure: &str, answer: Option<String>) -> Result<String, String> {
+    pub fn choose(
+        &mut self,
+        session: &str,
+        pressure: &str,
+        answer: Option<String>,
+    ) -> Result<String, String> {
         self.step(session, pressure, |chooser, engine, conversation, pressure| {
             chooser.choose(&engine.bus, conversation, pressure, answer.as_deref())
         })
@@ -75,13 +94,20 @@ impl Engine {
     ) -> Result<String, String> {
         let pressure = serde_json::from_str(pressure).map_err(|error| error.to_string())?;
         let mut chooser = std::mem::take(&mut self.dialogs.chooser);
-        let step = self.with(session, |conversation| take(&mut chooser, self, conversation.ok_or(Error::Engine)?, &pressure));
+        let step = self.with(session, |conversation| {
+            take(&mut chooser, self, conversation.ok_or(Error::Engine)?, &pressure)
+        });
         self.dialogs.chooser = chooser;
         Ok(json!(step.map_err(line)?).to_string())
     }
 
     /// The receipts that jev-prune-kit saved for this session, as JSON.
-    pub fn kit_receipts(&self, #[wasm_bindgen(unchecked_param_type = "object")] folder: Home, profiles: Vec<String>, session: &str) -> Option<String> {
+    pub fn kit_receipts(
+        &self,
+        #[wasm_bindgen(unchecked_param_type = "object")] folder: Home,
+        profiles: Vec<String>,
+        session: &str,
+    ) -> Option<String> {
         jev_engine::kit::saved(&folder, &profiles, session)
     }
 }

@@ -13,6 +13,10 @@ from .. import _native
 class JudgedTrimming(ContextEngine):  # type: ignore[misc]
     """Hermes makes a deep copy for each agent, so it holds no bus between compactions."""
 
+    # Hermes reads these two, and shows the user the cause.
+    _last_compress_aborted = False
+    _last_summary_error: str | None = None
+
     @property
     def name(self) -> str:
         return "jev-wasm"
@@ -47,9 +51,10 @@ class JudgedTrimming(ContextEngine):  # type: ignore[misc]
         self._last_compress_aborted, self._last_summary_error = False, None
         self.compression_count += 1
         # Hermes does not store a message again that is marked as stored.
-        return [{key: value for key, value in message.items() if key != "_db_persisted"} for message in shortened]
+        return [
+            {key: value for key, value in message.items() if key != "_db_persisted"} for message in shortened
+        ]
 
     def _abort(self, messages: list[dict[str, Any]], cause: str) -> list[dict[str, Any]]:
-        """Hermes reads these two attributes, and shows the user the cause."""
         self._last_compress_aborted, self._last_summary_error = True, f"jev-wasm: {cause}"
         return messages
