@@ -17,6 +17,7 @@ use crate::judging::Judge;
 use crate::memory_store::{MemoryStore, ReadOnly};
 use crate::outcome::Outcome;
 use crate::outline::{Delta, Outline};
+use crate::quota::Bounded;
 use crate::receipt::{Book, Receipt};
 use crate::registry::{self, Installed, Registry};
 use crate::setup::{Options, Setup, Stage};
@@ -78,7 +79,7 @@ impl<Mirror: Default> Bus<Mirror> {
     pub fn new(runtime: Arc<dyn Runtime>, home: Arc<dyn Store>, options: Options) -> Self {
         Bus {
             runtime,
-            records: home.clone(),
+            records: Arc::new(Bounded::new(home.clone())),
             home,
             saves_copies: false,
             options,
@@ -135,6 +136,11 @@ impl<Mirror: Default> Bus<Mirror> {
         &*self.home
     }
 
+    /// For what has to stay within `storage_mb`.
+    pub(crate) fn bounded_home(&self) -> Bounded {
+        Bounded::new(self.home.clone())
+    }
+
     pub fn options(&self) -> &Options {
         &self.options
     }
@@ -147,10 +153,14 @@ impl<Mirror: Default> Bus<Mirror> {
         if configured.texts != texts {
             configured.texts = texts;
             let mut problems = Vec::new();
-            match registry.and_then(|text| Registry::parse(&text)) {
-                Ok(registry) => configured.installed = registry.stages,
-                Err(problem) => problems.push(problem),
-            }
+            let is_absent = registry.as_ref().is_ok_and(Vec::is_empty);
+            configured.installed = match registry.and_then(|text| Registry::parse(&text)) {
+                Ok(registry) if !is_absent => registry.stages,
+                lost => {
+                    problems.extend(lost.err());
+                    Registry::salvage(&*self.runtime, &*self.home)
+                }
+            };
             let mut setup = match config.and_then(|text| Config::parse(&text)) {
                 Ok(config) => self.build_setup(&mut configured, config, &self.options),
                 // Guessing could turn on what the user turned off, so only redaction goes on.

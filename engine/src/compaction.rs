@@ -187,9 +187,9 @@ impl Compaction {
                 tame(&failure.to_string())
             )));
         }
-        let stats = &mut self.stats;
+        let (home, stats) = (self.bus.bounded_home(), &mut self.stats);
         for edit in cut.applied.edits().filter(|edit| edit.stage == STAGE) {
-            recall::save_copies(self.bus.home(), &cut, edit)?;
+            recall::save_copies(&home, &cut, edit)?;
             let Some(verdict) = fates.get(&cut.outline.key(cut.outline.item_at(edit.first_anchor()))) else {
                 continue;
             };

@@ -86,6 +86,8 @@ pub struct Config {
     pub payback_share: f64,
     pub payback_requests: u32,
     pub memory: MemorySettings,
+    /// MiB, for ledgers, saved outputs and approvals together.
+    pub storage_mb: u64,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
     pub evaluator: evaluator::Choice,
@@ -103,6 +105,7 @@ impl Default for Config {
             payback_share: 0.3,
             payback_requests: 20,
             memory: MemorySettings::default(),
+            storage_mb: 1024,
             stages: Settings::new(),
             models: Vec::new(),
             evaluator: evaluator::Choice::default(),
@@ -133,6 +136,9 @@ impl Config {
             let line = before.split(|&byte| byte == b'\n').count();
             invalid(format!("line {line}: {}; correct that line", error.message().trim().replace('\n', ", ")))
         })?;
+        if config.storage_mb == 0 {
+            return Err(invalid("storage_mb is 0, which would keep no ledger; give 1 or more"));
+        }
         let mut prices =
             config.models.iter().flat_map(|entry| [entry.cache_read, entry.cache_write]).flatten();
         if let Some(price) = prices.find(|price| !models::PRICES.contains(price)) {

@@ -81,4 +81,16 @@ pub trait Store: Send + Sync {
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
     /// A missing file is no error.
     fn remove(&self, name: &str) -> Result<(), Error>;
+    /// The files in a folder. A store that is not on a disk lists none.
+    fn list(&self, _folder: &str) -> Result<Vec<Listed>, Error> {
+        Ok(Vec::new())
+    }
+}
+
+#[derive(serde::Deserialize)]
+pub struct Listed {
+    pub name: String,
+    pub size: u64,
+    /// Unix milliseconds.
+    pub modified: u64,
 }

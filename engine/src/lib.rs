@@ -35,6 +35,7 @@ pub mod offer;
 pub mod outcome;
 pub mod outline;
 pub mod patch;
+pub mod quota;
 pub mod recall;
 pub mod receipt;
 mod redact;

@@ -89,7 +89,14 @@ impl Query {
     /// From the saved copies.
     pub fn in_store(&self, store: &dyn Store) -> Result<Option<String>, Error> {
         let copy = store.read(&copy_name(&self.key), 0)?;
-        Ok((!copy.is_empty()).then(|| self.select(&String::from_utf8_lossy(&copy))))
+        if copy.is_empty() {
+            return Ok(None);
+        }
+        let parts = str::from_utf8(&copy).ok().and_then(|copy| copy.split_once('\n'));
+        let (_, text) = parts.filter(|&(first, text)| first == checksum(text)).ok_or_else(|| {
+            Error::Input("the saved copy with that ref is damaged; run the tool again".into())
+        })?;
+        Ok(Some(self.select(text)))
     }
 
     fn select(&self, text: &str) -> String {
@@ -127,6 +134,11 @@ fn content_key(key: &str) -> &str {
     key.split('-').next().unwrap_or(key)
 }
 
+/// A copy's first line.
+fn checksum(text: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+}
+
 fn copy_name(key: &str) -> String {
     format!("{COPIES}/{}.txt", content_key(key))
 }
@@ -142,10 +154,9 @@ pub(crate) fn save_copies(
         let item = outline.item_at(cuts[0].at.item);
         let key = outline.key(item);
         if cuts.iter().any(|cut| cut.note.contains(&key)) {
-            store.replace(
-                &copy_name(&key),
-                jev_secrets::mask(&conversation.applied.redactions.text(outline, item)).as_bytes(),
-            )?;
+            let redacted = conversation.applied.redactions.text(outline, item);
+            let text = jev_secrets::mask(&redacted);
+            store.replace(&copy_name(&key), format!("{}\n{text}", checksum(&text)).as_bytes())?;
         }
     }
     Ok(())

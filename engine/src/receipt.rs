@@ -4,13 +4,16 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::bus::lock;
 use crate::host::Store;
-use crate::outcome::Outcome;
+use crate::last_run::LastRun;
+use crate::outcome::{Outcome, StageStats};
 use crate::snapshot::Request;
 
 pub const FILE: &str = "receipts/v1.jsonl";
@@ -117,6 +120,9 @@ pub struct Receipt {
     /// Why the chain did not see the request, or why its reply did not arrive whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The stages that saw the request, for the carrier's mark.
+    #[serde(skip)]
+    chain: Option<Vec<StageStats>>,
     #[serde(flatten)]
     pub counts: Counts,
 }
@@ -148,7 +154,7 @@ impl Receipt {
             }
         }
         let model = request.model.chars().take_while(char::is_ascii_graphic).take(MODEL_CHARACTERS).collect();
-        Receipt { at: request.now, model, counts, ..Receipt::default() }
+        Receipt { at: request.now, model, chain: Some(stats.stages.clone()), counts, ..Receipt::default() }
     }
 
     /// The first newline ends any line that a killed process left half written.
@@ -161,11 +167,12 @@ impl Receipt {
 pub struct Book {
     carrier: String,
     writes: AtomicU32,
+    last_run: Mutex<Option<LastRun>>,
 }
 
 impl Book {
     pub fn new(carrier: &str) -> Book {
-        Book { carrier: carrier.into(), writes: AtomicU32::new(0) }
+        Book { carrier: carrier.into(), writes: AtomicU32::new(0), last_run: Mutex::default() }
     }
 
     pub fn write(&self, store: &dyn Store, receipt: Receipt) -> Result<(), Error> {
@@ -174,7 +181,10 @@ impl Book {
         if is_due && !store.read(FILE, SIZE_LIMIT)?.is_empty() {
             fold(store, receipt.at)?;
         }
-        store.append(FILE, receipt.line().as_bytes())
+        store.append(FILE, receipt.line().as_bytes())?;
+        receipt.chain.map_or(Ok(()), |chain| {
+            LastRun::renew(&mut lock(&self.last_run), store, &self.carrier, (receipt.at, &chain))
+        })
     }
 }
 

@@ -8,11 +8,12 @@ use crate::Error;
 use crate::canonical::sha256;
 use crate::config::Profile;
 use crate::contract::Manifest;
-use crate::host::{Call, Component, Failure, Instance, Runtime, Store};
+use crate::host::{Call, Component, Failure, Instance, Listed, Runtime, Store};
 use crate::outcome::ENGINE;
 use crate::setup::Stage;
 
 pub const FILE: &str = "stages/registry.json";
+const FOLDER: &str = "stages";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,7 +43,7 @@ impl Installed {
 
     /// Named by content, so that an upgrade never leaves the registry pointing at other bytes.
     pub fn file(&self) -> String {
-        format!("stages/{}.wasm", self.sha256)
+        format!("{FOLDER}/{}.wasm", self.sha256)
     }
 
     /// The copy, if it still is what was added.
@@ -95,14 +96,25 @@ impl Registry {
         };
         serde_json::from_slice(bytes).ok().filter(is_sound).ok_or_else(|| {
             Error::Config(format!(
-                "{FILE} in the jev-wasm home is damaged or from a newer version, so no installed stage \
-                 runs; upgrade jev-wasm, or delete the file and add the stages again"
+                "{FILE} in the jev-wasm home is damaged or from a newer version, so only redacting stages \
+                 run; upgrade jev-wasm, or delete the file and add the stages again"
             ))
         })
     }
 
     pub fn load(home: &dyn Store) -> Result<Registry, Error> {
         Registry::parse(&home.read(FILE, 0)?)
+    }
+
+    /// The redacting stages among the copies. Losing the registry must not let secrets through.
+    pub(crate) fn salvage(runtime: &dyn Runtime, home: &dyn Store) -> Vec<Installed> {
+        let describe = |file: Listed| {
+            let wasm = home.read(&format!("{FOLDER}/{}", file.name), 0).ok()?;
+            let hash = file.name.strip_suffix(".wasm").filter(|&hash| hash == sha256(&wasm))?;
+            let manifest = Stage::describe(runtime.compile(&wasm), hash).ok()?.manifest;
+            manifest.redacts.then(|| Installed { sha256: hash.into(), added: file.modified, manifest })
+        };
+        home.list(FOLDER).into_iter().flatten().filter_map(describe).collect()
     }
 
     pub fn find(&self, name: &str) -> Option<&Installed> {
@@ -148,10 +160,12 @@ impl Registry {
     fn save(mut self, home: &dyn Store, gone: Option<Installed>) -> Result<Option<Installed>, Error> {
         self.v = VERSION;
         home.replace(FILE, &serde_json::to_vec_pretty(&self).expect("a registry always serialises"))?;
-        if let Some(gone) =
-            gone.as_ref().filter(|gone| self.stages.iter().all(|kept| kept.sha256 != gone.sha256))
-        {
-            home.remove(&gone.file())?;
+        // With the copy that is no longer needed goes whatever a killed writer left.
+        for name in home.list(FOLDER)?.into_iter().map(|file| format!("{FOLDER}/{}", file.name)) {
+            let is_copy = name.ends_with(".wasm") || name.contains("/.tmp");
+            if is_copy && self.stages.iter().all(|kept| kept.file() != name) {
+                home.remove(&name)?;
+            }
         }
         Ok(gone)
     }

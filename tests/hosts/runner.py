@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -57,17 +58,17 @@ class Runner:
         return [self.fixture(host), shutil.copy(DRIVERS / "stream.mjs", self.fixture("npm_project")), as_json]
 
     @contextmanager
-    def open(self, host, home=None, **options):
-        """A process that answers one snapshot at a time."""
+    def open(self, host, home=None, wrapper=(), is_killed=False, **options):
+        """A process that answers one snapshot at a time. `wrapper` goes before its command."""
         environment = {**os.environ, "JEV_WASM_HOME": str(home or self.fixture("new_home")(self.config))}
         pipe = subprocess.PIPE
         with subprocess.Popen(
-            self.command(host, options), stdin=pipe, stdout=pipe, env=environment
+            [*wrapper, *self.command(host, options)], stdin=pipe, stdout=pipe, env=environment
         ) as process:
             try:
                 yield Stream(process)
                 process.stdin.close()
-                assert process.wait(timeout=30) == 0
+                assert process.wait(timeout=30) == (-signal.SIGKILL if is_killed else 0)
             finally:
                 process.kill()
 

@@ -126,7 +126,7 @@ def test_a_redactor_that_traps_withholds_what_it_has_not_checked(hosts, installe
     assert_key_is_nowhere(results, prepare.homes, capfd)
 
 
-@pytest.mark.parametrize("damage", ["stages/*.wasm", "config.toml"])
+@pytest.mark.parametrize("damage", ["stages/*.wasm", "stages/registry.json", "config.toml"])
 def test_damage_in_the_home_lets_no_key_through(cli, installer, home, damage):
     installer("redact")(home)
     with next(home.glob(damage)).open("ab") as file:
@@ -143,6 +143,16 @@ def test_redaction_goes_on_when_the_user_switches_off(cli, installer, home):
     (home / "config.toml").write_text("enabled = false")
     result = json.loads(subprocess.check_output([cli, "run", "--stream"], input=json.dumps(MIXED), text=True))
     assert outputs(result) == [output.replace(KEY, "[REDACTED]") for output in outputs(MIXED)]
+
+
+def test_a_redactor_outlives_its_registry(hosts, installer, capfd):
+    install = installer("redact")
+
+    def prepare(home):
+        install(home)
+        (home / "stages/registry.json").unlink()
+
+    assert_key_is_nowhere(hosts.everywhere(turns(MIXED), prepare), install.homes, capfd)
 
 
 def test_the_frozen_stage_still_runs(hosts):

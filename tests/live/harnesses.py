@@ -48,6 +48,9 @@ class Pi(NpmHarness):
         defaults = {"defaultProvider": "mock", "defaultModel": "mock-1"}
         quiet = {"enableAnalytics": False, "cacheWarming": "off"}
         self.write(".pi/agent/settings.json", {**defaults, **quiet, "compaction": {"keepRecentTokens": 10}})
+        self.install()
+
+    def install(self):
         self.run(self.executable, "install", self.plugin)
 
     def use_api(self, api):
@@ -148,12 +151,15 @@ class OpenCodeV1(OpenCode):
     program = f"opencode-{SYSTEM}/bin/opencode"
     server_flag, server_flags = "--attach", ()
 
-    def install(self):
+    def set_up(self):
         # It waits a minute for its own SDK, which the plugin does not use, unless that looks installed.
         manifest = {"dependencies": {"@opencode-ai/plugin": "*"}}
         self.write(".config/opencode/package.json", manifest)
         self.write(".config/opencode/package-lock.json", {"packages": {"": manifest}})
         (self.home / ".config/opencode/node_modules").mkdir()
+        super().set_up()
+
+    def install(self):
         self.run(self.executable, "plugin", self.plugin, "--global")
 
     def prompt(self, text):

@@ -55,6 +55,9 @@ class Hermes(Harness):
         # No setting turns off the update check or the model list, but fresh cache files do.
         self.write(".hermes/.update_check", {"ts": time.time(), "behind": 0, "rev": None, "ver": VERSION})
         self.write(".hermes/models_dev_cache.json", {"mock": {"models": {}}})
+        self.install()
+
+    def install(self):
         self.run("hermes", "plugins", "enable", "jev-wasm")
 
     @property

@@ -26,17 +26,15 @@ pub fn compile(engine: &Engine, home: &Home, sha256: &str, wasm: &[u8]) -> wasmt
     let mut code = component.serialize()?;
     code.extend(xxh3_128(&code).to_le_bytes());
     // A home that cannot be written only costs the next start its time.
-    let _ = home.replace(&name, &code);
+    let _ = home.replace(&name, &code).and_then(|()| jev_engine::quota::sweep_cache(home));
     Ok(component)
 }
 
 impl Home {
     /// Frees the compiled copies of a component. One that stays only costs space.
     pub fn forget_compiled(&self, sha256: &str) {
-        for entry in std::fs::read_dir(self.path().join("cache")).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(sha256) {
-                let _ = std::fs::remove_file(entry.path());
-            }
+        for file in self.list("cache").into_iter().flatten().filter(|file| file.name.starts_with(sha256)) {
+            let _ = self.remove(&format!("cache/{}", file.name));
         }
     }
 }

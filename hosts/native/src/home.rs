@@ -3,9 +3,10 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use jev_engine::Error;
-use jev_engine::host::Store;
+use jev_engine::host::{Listed, Store};
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -101,6 +102,20 @@ impl Store for Home {
         attempt(name, || {
             fs::remove_file(self.0.join(name))
                 .or_else(|error| if is_missing(&error) { Ok(()) } else { Err(error) })
+        })
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, Error> {
+        // Another process may delete a file meanwhile.
+        let describe = |entry: fs::DirEntry| {
+            let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            let modified =
+                file.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+            Some(Listed { name: entry.file_name().into_string().ok()?, size: file.len(), modified })
+        };
+        attempt(folder, || match fs::read_dir(self.0.join(folder)) {
+            Err(error) if is_missing(&error) => Ok(Vec::new()),
+            entries => Ok(entries?.flatten().filter_map(describe).collect()),
         })
     }
 }

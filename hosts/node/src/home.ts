@@ -69,6 +69,15 @@ export class Home {
     unlessMissing(() => fs.unlinkSync(this.#file(name)), undefined);
   }
 
+  /** JSON, with each file's name, size and time. */
+  list(folder: string): string {
+    const files = unlessMissing(() => fs.readdirSync(this.#file(folder)), []).flatMap((name) => {
+      const file = fs.lstatSync(this.#file(`${folder}/${name}`), { throwIfNoEntry: false });
+      return file?.isFile() ? [{ name, size: file.size, modified: Math.max(0, Math.floor(file.mtimeMs)) }] : [];
+    });
+    return JSON.stringify(files);
+  }
+
   /** Creates a lock file that names this process, or else gives the age of the one that is there. */
   lock(name: string): number | undefined {
     const file = this.#prepare(name);

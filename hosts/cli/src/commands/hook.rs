@@ -2,6 +2,7 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use jev_engine::last_run::{LastRun, hooks_of};
 use jev_memory::event::{Dialect, Event, Text};
 use jev_memory::{Access, Capture, Lifetime, Memory, QUERY_LIMIT};
 use serde_json::{Value, json};
@@ -48,6 +49,9 @@ impl Hook {
 
     fn answer(&self) -> Result<Option<Value>> {
         let (payload, settings) = (read_event()?, self.place.config()?.memory);
+        let run = (jev_native::now(), &[][..]);
+        // Without its mark, only `doctor` is the poorer.
+        let _ = LastRun::renew(&mut None, &self.place.home()?, &hooks_of(&self.harness), run);
         let Some(mut event) = Event::parse(&payload, self.event.as_deref(), &settings.skip_tools)? else {
             return Ok(None);
         };

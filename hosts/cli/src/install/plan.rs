@@ -151,6 +151,7 @@ impl<'a> Plan<'a> {
                     if !editor.has_element(&item.path, keys, mark)? =>
                 {
                     command_line = Some(command.describe());
+                    section.notes.extend(command.caveat().map(String::from));
                     pending = Some(Pending {
                         command,
                         config: item.path.clone(),
@@ -260,7 +261,8 @@ impl<'a> Plan<'a> {
 
     fn flush(&mut self) -> Result<()> {
         for (path, before) in self.transaction.changes() {
-            if let Some(bytes) = before.as_ref().filter(|_| self.configs.contains(path)) {
+            let is_users = self.configs.contains(path) && !self.transaction.has_written(path);
+            if let Some(bytes) = before.as_ref().filter(|_| is_users) {
                 self.places.home.replace(&backup_name(path, bytes), bytes)?;
             }
         }

@@ -41,6 +41,13 @@ impl PluginCommand {
         format!("{} {}", self.harness.name(), self.arguments().join(" ".as_ref()).display())
     }
 
+    /// To ask OpenCode for its version is to let it write, so a plan cannot know.
+    pub fn caveat(&self) -> Option<&'static str> {
+        let caveat =
+            "That is V1's command. For V2, which has none for a folder, the entry is written directly.";
+        (self.harness == Harness::Opencode).then_some(caveat)
+    }
+
     /// OpenCode V2's command takes no folder, and V1's writes only to a root that is named `opencode`.
     pub fn can_run(&self) -> Result<bool> {
         if self.harness != Harness::Opencode {

@@ -23,7 +23,7 @@ fn every_command_ends_its_help_with_examples_that_parse() {
         if !examples.contains(&format!("jev-wasm {name}")) {
             faults.push(format!("`{name}` has no example"));
         }
-        for line in examples.lines().filter_map(|line| line.find("jev-wasm ").map(|at| &line[at..])) {
+        for line in examples.lines().filter_map(|line| line.rfind("jev-wasm ").map(|at| &line[at..])) {
             let words = shlex::split(line).unwrap_or_else(|| panic!("{line}"));
             let words = words.into_iter().take_while(|word| !["|", "<", ">", "&", "&&"].contains(&&**word));
             if let Err(error) = jev_wasm::command().try_get_matches_from(words) {

@@ -2,10 +2,13 @@
 
 mod bus_v1;
 mod config;
+mod damage;
 mod edits;
 mod errors;
 mod evaluator;
 mod files;
+#[cfg(unix)]
+mod formats;
 mod gate;
 mod help;
 #[cfg(unix)]

@@ -24,6 +24,8 @@ extern "C" {
     fn replace_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn remove_file(this: &Home, name: &str) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, catch, js_name = list)]
+    fn list_files(this: &Home, folder: &str) -> Result<String, Thrown>;
     /// The age of the lock that is in the way, if one is.
     #[wasm_bindgen(method, catch, js_name = lock)]
     fn lock_file(this: &Home, name: &str) -> Result<Option<f64>, Thrown>;
@@ -76,6 +78,8 @@ fn system_error(code: String) -> String {
         "EISDIR" => ErrorKind::IsADirectory,
         "ENOTDIR" => ErrorKind::NotADirectory,
         "ENOSPC" => ErrorKind::StorageFull,
+        "EFBIG" => ErrorKind::FileTooLarge,
+        "EDQUOT" => ErrorKind::QuotaExceeded,
         "EROFS" => ErrorKind::ReadOnlyFilesystem,
         _ => return code,
     };
@@ -104,6 +108,10 @@ impl host::Store for Home {
 
     fn remove(&self, name: &str) -> Result<(), Error> {
         self.remove_file(name).map_err(store_error(name))
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<host::Listed>, Error> {
+        serde_json::from_str(&self.list_files(folder).map_err(store_error(folder))?).map_err(|_| Error::Engine)
     }
 }
 

@@ -1,21 +1,13 @@
 //! What a component must be before any code is generated from it.
 
 use anyhow::{Result, bail, ensure};
-use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+use wasmparser::{Parser, Payload, Validator};
 use wit_component::DecodedWasm;
 use wit_parser::{Function, Resolve, Type, TypeDefKind, WorldItem};
 
-const CONTRACT: &str = include_str!("../../../../wit/bus.wit");
+use crate::guard::FEATURES;
 
-/// As in the native host. The guard relies on the absence of exceptions, which could catch its
-/// refusals, of garbage-collected objects, which no memory holds, and of threads, which can wait.
-const FEATURES: WasmFeatures = WasmFeatures::WASM2
-    .difference(WasmFeatures::GC_TYPES)
-    .union(WasmFeatures::COMPONENT_MODEL)
-    .union(WasmFeatures::EXTENDED_CONST)
-    .union(WasmFeatures::FUNCTION_REFERENCES)
-    .union(WasmFeatures::MULTI_MEMORY)
-    .union(WasmFeatures::TAIL_CALL);
+const CONTRACT: &str = include_str!("../../../../wit/bus.wit");
 
 /// Returns the names of the component's exports.
 pub fn validate(component: &[u8]) -> Result<Vec<&str>> {

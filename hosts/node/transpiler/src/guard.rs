@@ -11,7 +11,17 @@ use wasm_encoder::{
     BlockType, CodeSection, ConstExpr, EntityType, Function, GlobalSection, GlobalType, ImportSection,
     Module, SectionId, TypeSection, ValType,
 };
-use wasmparser::{FunctionBody, Operator, Parser, Payload, TypeRef};
+use wasmparser::{FunctionBody, Operator, Parser, Payload, TypeRef, WasmFeatures};
+
+/// As in the native host. The guard relies on the absence of exceptions, which could catch its
+/// refusals, of garbage-collected objects, which no memory holds, and of threads, which can wait.
+pub const FEATURES: WasmFeatures = WasmFeatures::WASM2
+    .difference(WasmFeatures::GC_TYPES)
+    .union(WasmFeatures::COMPONENT_MODEL)
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::FUNCTION_REFERENCES)
+    .union(WasmFeatures::MULTI_MEMORY)
+    .union(WasmFeatures::TAIL_CALL);
 
 pub const IMPORT_MODULE: &str = "jev:guard";
 /// Names and parameter counts. All take and return `i32`.

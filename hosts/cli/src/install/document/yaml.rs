@@ -1,7 +1,8 @@
 //! YAML, with one document in the file.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use yaml_edit::validator::{Rule, Validator};
 use yaml_edit::{ScalarType, ScalarValue, YamlFile, YamlNode, YamlValue};
 
 use super::Syntax;
@@ -42,7 +43,13 @@ fn edit(text: &str, parent: &[String], change: impl FnOnce(YamlNode) -> Option<(
 
 impl Syntax for Yaml {
     fn read(&self, text: &str) -> Result<Value> {
-        Ok(to_json(&YamlValue::parse_raw(text)?))
+        let value = YamlValue::parse_raw(text)?;
+        // The parser lets this pass, and Hermes does not.
+        let faults =
+            text.parse::<YamlFile>()?.document().map(|document| Validator::new().validate(&document));
+        let has_tab = faults.iter().flatten().any(|fault| fault.rule == Rule::InvalidTabUsage);
+        ensure!(!has_tab, "it is indented with a tab");
+        Ok(to_json(&value))
     }
 
     fn set(&self, text: &str, parent: &[String], key: &str, value: &Value) -> Option<String> {

@@ -21,6 +21,18 @@ fn it_tells_what_is_installed_from_what_has_run() {
     assert_eq!((&codex["installed"], &codex["hooks"]), (&json!(["mcp", "hooks", "skill"]), &Value::Null));
     assert_eq!(user.run("doctor").ok().matches("never ran").count(), 2);
 
+    let hook = user.json(".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"].take();
+    let before = jev_native::now();
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", hook.as_str().unwrap()])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(user.run("doctor --json").json()["harnesses"][1]["hooks"]["at"].as_u64().unwrap() >= before);
+
     let stages = json!([{"name": "dedup", "sha256": "0123456789abcdef"}]);
     let mark = json!({"v": 1, "at": 1_800_000_000_000u64, "version": "0.0.1", "stages": stages});
     user.write(".jev/wasm/runs/pi.json", mark.to_string());

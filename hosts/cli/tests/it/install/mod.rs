@@ -215,3 +215,18 @@ fn a_lost_receipt_is_made_again() {
     user.run("uninstall --apply").ok();
     assert!(user.tree().values().all(|text| !text.contains("jev-wasm")), "{:#?}", user.tree());
 }
+
+#[test]
+fn entries_follow_a_command_that_was_renamed() {
+    let user = User::new();
+    user.run("install --target codex --apply").ok();
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let renamed = folder.path().join("jw");
+    fs::hard_link(PROGRAM, &renamed).unwrap();
+    let mut command = std::process::Command::new(&renamed);
+    command.args(["install", "--target", "codex", "--apply", "--home"]).arg(&user.home);
+    assert!(command.output().unwrap().status.success());
+    for file in [".codex/config.toml", ".codex/hooks.json"] {
+        assert!(user.read(file).contains("/jw") && !user.read(file).contains(PROGRAM), "{}", user.read(file));
+    }
+}

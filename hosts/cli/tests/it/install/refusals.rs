@@ -18,7 +18,7 @@ fn assert_refused(user: &User, cause: &str) {
 #[test]
 fn a_malformed_file_or_a_name_clash_stops_everything() {
     let utf16: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&str, &[u8], &str); 14] = [
+    let cases: [(&str, &[u8], &str); 15] = [
         (".cursor/mcp.json", b"{\n\"a\": 1\n\"b\": 2}", "line 2"),
         (".cursor/mcp.json", b"[]", "not a table of settings"),
         (".cursor/mcp.json", &utf16, "save it as UTF-8"),
@@ -33,6 +33,7 @@ fn a_malformed_file_or_a_name_clash_stops_everything() {
         (".claude/settings.json", br#"{"hooks": {"Stop": {}}}"#, "hooks.Stop is not a list"),
         (".codex/config.toml", b"a = 1\nb = \n", "config.toml: line 2"),
         (".hermes/config.yaml", b"a: [1\nb: 2\n", "config.yaml"),
+        (".hermes/config.yaml", b"model:\n\tdefault: x\n", "indented with a tab"),
         (".hermes/config.yaml", b"a: 1\n---\nb: 2\n", "config.yaml"),
         (".hermes/config.yaml", b"mcp_servers: &all\n  a: {}\nother: *all\n", "cannot be changed safely"),
         (".pi/agent/settings.json", br#"{"packages": ["npm:jev-wasm@0.1.0"]}"#, "another copy"),

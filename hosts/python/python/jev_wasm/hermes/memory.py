@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from .. import _native
@@ -86,7 +87,11 @@ class Memory:
                     "--harness=hermes",
                     f"--event={event}",
                 ]
-                return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                # As a folder plugin, the package is on no path that a new Python searches.
+                environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+                return subprocess.Popen(
+                    command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+                )
         except Exception as error:
             self._warn(f"memory missed an event: {error}")
             return None

@@ -1,0 +1,77 @@
+"""`jev-wasm install`, `doctor` and `uninstall`, with the real harnesses and their own plugin commands."""
+
+import hashlib
+import json
+import os
+import subprocess
+import time
+
+import checks
+import hermes
+import pytest
+from harnesses import OpenCodeV1, OpenCodeV2, Pi
+
+SETTINGS = {
+    "pi": (".pi/agent/settings.json", "\n\n"),
+    "opencode": (".config/opencode/opencode.json", "// Mine.\n"),
+    "hermes": (".hermes/config.yaml", "# Mine.\n"),
+}
+
+
+def bare(kind):
+    return type(kind.__name__, (kind,), {"install": lambda _: None})
+
+
+def check(harness, name, cli, root):
+    def ask_doctor():
+        [found] = json.loads(harness.run(cli, "doctor", "--target", name, "--json"))["harnesses"]
+        return found
+
+    file, comment = harness.home / SETTINGS[name][0], SETTINGS[name][1]
+    file.write_text(comment + file.read_text())
+    harness.run(cli, "install", "--target", name, "--apply")
+    assert file.read_text().startswith(comment)
+    found = ask_doctor()
+    assert (found["installed"], found["plugin"]) == (["plugin", "mcp", "skill"], None)
+
+    start = time.time()
+    last = harness.turn("edit").requests[-1]
+    assert any(checks.MARKER in result for result in last.results)
+    ran = ask_doctor()["plugin"]
+    assert start <= ran["at"] / 1000 <= time.time()
+    assert {stage["name"]: stage["sha256"] for stage in ran["stages"]} == {
+        stage: hashlib.sha256((root / f"guest/dist/{stage}.wasm").read_bytes()).hexdigest()
+        for stage in ["dedup", "view"]
+    }
+    assert "Nothing to change" in harness.run(cli, "install", "--target", name, "--apply")
+
+    harness.run(cli, "uninstall", "--apply")
+    assert not list(file.parent.rglob("jev*"))
+    assert "jev-wasm" not in file.read_text()
+    assert file.read_text().startswith(comment)
+
+
+@pytest.fixture
+def compiled(new_home):
+    return new_home() / "cache"
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Pi, "pi"), (OpenCodeV1, "opencode"), (OpenCodeV2, "opencode")])
+def test_the_npm_plugin(kind, name, tmp_path, tools, node24, tarball, cli, root, compiled):
+    with bare(kind)(tmp_path, tools, node24, tarball) as harness:
+        (harness.jev_home / "cache").symlink_to(compiled)
+        harness.environment["PATH"] = f"{harness.executable.parent}{os.pathsep}{harness.environment['PATH']}"
+        check(harness, name, cli, root)
+
+
+def test_hermes_needs_no_pip(tmp_path, tools, wheel, cli, root, compiled):
+    programs = hermes.install(tools, wheel)
+    subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "jev-wasm"], check=True)
+    try:
+        with bare(hermes.Hermes)(tmp_path, programs) as harness:
+            (harness.jev_home / "cache").symlink_to(compiled)
+            harness.configure("[memory]\nplugin_capture = true\n")
+            check(harness, "hermes", cli, root)
+            assert "shelf_5" in harness.run(cli, "memory", "retrieve", "shelf_5")
+    finally:
+        hermes.install(tools, wheel)
