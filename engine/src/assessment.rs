@@ -216,7 +216,12 @@ impl std::fmt::Display for Assessment {
             }
             Some(fault) => write!(formatter, "Stopped: {fault}. What was not judged stays."),
             None if self.calls == 0 => {
-                write!(formatter, "There is nothing new to ask the evaluator, so nothing was sent.")
+                write!(formatter, "There is nothing new to ask the evaluator, so nothing was sent.")?;
+                let hint =
+                    " Judged trimming needs the model to have jev_recall; `jev-wasm compact` does not.";
+                let has_trim = self.rehearsed.runners.iter().any(|runner| runner.stage.name() == "trim");
+                let is_inactive = has_trim && self.rehearsed.request.recall_tool.is_none();
+                formatter.write_str(if is_inactive { hint } else { "" })
             }
             None => write!(
                 formatter,

@@ -1,6 +1,7 @@
 """The Python library, as installed from the wheel."""
 
 import copy
+import hashlib
 import json
 import os
 import re
@@ -258,6 +259,40 @@ def test_a_compaction_to_fit_cuts_the_oldest_results_and_no_more(jev_wasm, home)
         assert "JEV_PRUNE_ALLOW_REMOTE" in excuse
         return ["[jev: " in message["content"] for message in json.loads(text)[2::2]]
 
-    # 10,000 tokens are five results. The second target reaches into those that the local rules would keep.
-    assert cut(60_000) == [True] * 5 + [False] * 25
+    # 10,000 tokens take six cuts of just under 8,000 bytes.
+    # The second target reaches into those that the local rules would keep.
+    assert cut(60_000) == [True] * 6 + [False] * 24
     assert cut(200_000) == [True] * 27 + [False] * 3
+
+
+def test_the_hermes_plugin_honours_the_kits_receipts(jev_wasm, tmp_path, monkeypatch):
+    from jev_wasm.hermes.plugin import Plugin
+
+    def hashed(value):
+        return hashlib.sha256(json.dumps(value, sort_keys=True, separators=",:").encode()).hexdigest()
+
+    def proof(asking, result):
+        [made] = asking["tool_calls"]
+        request = {"tool": "read_file", "request": made["function"]["arguments"]}
+        return {
+            "id": made["id"],
+            "hash": hashed({"call": hashed(made), "result": result}),
+            "request": hashed(request),
+        }
+
+    old, new = (call(number, "read_file", {"path": "kiln.py"}, "heat = 900\n" * 50) for number in (1, 2))
+    receipt = {"policy": "exact-read-repeat-v1", "model": "jev-1.13.0", "session": "kit", "format": "openai"}
+    receipts = [{**receipt, "source": proof(*old), "witness": proof(*new)}]
+    file = tmp_path / f".jev-prune/state/p/{hashed(['p', 'kit'])}.json"
+    file.parent.mkdir(parents=True)
+    file.write_text(
+        json.dumps(
+            {"schema": "jev-prune.receipts.v1", "profile": "p", "session": "kit", "receipts": receipts}
+        )
+    )
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    request = {"messages": [{"role": "user", "content": "Look."}, *old, *new]}
+    Plugin().on_request(request, api_mode="chat_completions", session_id="kit")
+    assert request["messages"][2]["content"].startswith("[Jev prune: ")
+    assert request["messages"][4] == new[1]

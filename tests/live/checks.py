@@ -81,22 +81,22 @@ def stuck_stage_delays_one_request(harness, cli, rogue, deadline_seconds=2):
 REVIEWING = """profile = "balanced"
 deadline_ms = 60000
 stages.view.recent = 2
-stages.trim = { judge = "metadata", preserve_recent = 2 }
+stages.trim = { judge = "metadata", preserve_recent = 0 }
 """
 
 
 def approved_text_goes_until_a_reset(harness, say):
     """`say(text, pattern)` types a line into a running harness, and waits until it shows the pattern."""
 
-    def sends():
+    def sends(script):
         """Whether the next request has the old prose, and the middle of the old output."""
-        say("Go on. [[chat]]", "The chat script is done")
+        say(f"Go on. [[{script}]]", f"The {script} script is done")
         last = [request for request in harness.requests() if request.is_turn][-1]
         return model.RAMBLING in json.dumps(last.history), model.RECALLED in last.results[0]
 
     harness.consent(REVIEWING)
-    say("Please build it. [[ramble]]", "The ramble script is done")
-    assert sends() == (True, True)
+    say("How was it? [[ramble]]", "The ramble script is done")
+    assert sends("flood") == (True, True)
 
     asked = len(harness.requests())
     say("/prune", "trim has 1 edit for the evaluator")
@@ -106,8 +106,8 @@ def approved_text_goes_until_a_reset(harness, say):
     assert "went by" not in judged
     say("/prune apply", "Approved 2 edits")
     assert len(harness.requests()) == asked
-    assert sends() == (False, False)
+    assert sends("chat") == (False, False)
     assert model.RAMBLING in harness.stored()
 
     say("/prune reset", "is taken back")
-    assert sends() == (True, True)
+    assert sends("rest") == (True, True)

@@ -11,6 +11,8 @@ import subprocess
 from rig import Harness, install_once
 
 SYSTEM = f"{platform.system().lower()}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
+POST = """const [, url, body] = process.argv, headers = { "content-type": "application/json" };
+fetch(url, { method: "POST", headers, body }).then((reply) => reply.text()).then(console.log)"""
 
 
 class NpmHarness(Harness):
@@ -118,17 +120,12 @@ class OpenCode(NpmHarness):
     @contextlib.contextmanager
     def running(self):
         """One server for many turns. Gives `say(text)`, which returns all that the session has stored."""
-        self.environment |= dict.fromkeys(["OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD"], "unused")
         with self.background(self.executable, "serve", "--hostname", "127.0.0.1", "--port", "0") as process:
             url = next(found[0] for line in process.stdout if (found := re.search(r"http://[\d.:]+", line)))
-            self.server_flags = [self.server_flag, url]
+            send = self.connect(url)
 
             def say(text):
-                if text.startswith("/prune"):
-                    self.prune(text.removeprefix("/prune"))
-                else:
-                    self.prompt(text)
-                    self.turns += 1
+                send(text)
                 return self.stored()
 
             yield say
@@ -149,7 +146,6 @@ class OpenCode(NpmHarness):
 class OpenCodeV1(OpenCode):
     package = f"opencode-{SYSTEM}@1.19.5"
     program = f"opencode-{SYSTEM}/bin/opencode"
-    server_flag, server_flags = "--attach", ()
 
     def set_up(self):
         # It waits a minute for its own SDK, which the plugin does not use, unless that looks installed.
@@ -163,20 +159,34 @@ class OpenCodeV1(OpenCode):
         self.run(self.executable, "plugin", self.plugin, "--global")
 
     def prompt(self, text):
-        return self.run(self.executable, "run", *self.server_flags, *self.resume, text)
+        return self.run(self.executable, "run", *self.resume, text)
 
     def prune(self, text=""):
-        flags = [*self.server_flags, *self.resume]
-        return self.run(self.executable, "run", *flags, "--command", "prune", *text.split(), status=1)
+        return self.run(self.executable, "run", *self.resume, "--command", "prune", *text.split(), status=1)
+
+    def connect(self, url):
+        """Makes the UI's requests, since its own client takes seconds to start."""
+
+        def post(path, **body):
+            return json.loads(self.run("node", "-e", POST, url + path, json.dumps(body)))
+
+        def send(text):
+            if text.startswith("/prune"):
+                return post(f"{session}/command", command="prune", arguments=text.removeprefix("/prune"))
+            return post(f"{session}/message", parts=[{"type": "text", "text": text}])
+
+        session = f"/session/{post('/session')['id']}"
+        return send
 
 
 class OpenCodeV2(OpenCode):
     package = f"@opencode/cli-{SYSTEM}@2.2.5"
     program = f"@opencode/cli-{SYSTEM}/bin/opencode"
     # Otherwise it starts a service that outlives the command.
-    server_flag, server_flags = "--server", ("--standalone",)
+    server_flags = ("--standalone",)
 
     def install(self):
+        self.environment["OPENCODE_PASSWORD"] = "unused"
         (self.home / ".config/opencode/plugins").mkdir()
         self.run("ln", "-s", self.plugin, self.home / ".config/opencode/plugins/")
 
@@ -192,3 +202,13 @@ class OpenCodeV2(OpenCode):
             self.executable, "api", *self.server_flags, "post", f"/api/session/{session}/command", "-d", body
         )
         return self.stored()
+
+    def connect(self, url):
+        def send(text):
+            if text.startswith("/prune"):
+                return self.prune(text.removeprefix("/prune"))
+            self.prompt(text)
+            self.turns += 1
+
+        self.server_flags = ("--server", url)
+        return send

@@ -28,7 +28,9 @@ SCRIPTS = {
     "delegate": [["read"], ["subagent"]],
     "chat": [],
     "overflow": [["read"]],
-    "ramble": [["flood"]],
+    "ramble": [],
+    "rest": [],
+    "burst": [],
     "crowd": [],
     "cram": [["read"]],
 }
@@ -232,6 +234,10 @@ def serve(project, log):
             body, number = json.loads(raw), next(numbers)
             with log.open("ab", buffering=0) as file:
                 file.write(json.dumps({"at": time.time(), "body": body}).encode() + b"\n")
+            if "[[burst]]" in text_of(history(body)[-1].get("content")):
+                self.send_response(400)
+                self.end_headers()
+                return self.wfile.write(b'{"error": {"message": "Your input exceeds the context window"}}')
             prose, calls = decide(body, project, number)
             # A full context makes the harness compact.
             tokens = {

@@ -111,9 +111,8 @@ def test_the_chooser_pauses_prunes_and_compacts(harness):
     harness.consent(f"chooser = true\n{checks.REVIEWING}")
     with harness.running() as say:
         say("[[ramble]]")
-        say("[[chat]]")
         shown = say("[[crowd]]", "Pause")
-        assert re.search(r"Prune approves 1 edit of view, 35.0 kB. Prune/Compact/Pause\nPaused", shown)
+        assert re.search(r"Prune approves 1 edit of view, 36.0 kB. Prune/Compact/Pause\nPaused", shown)
         assert summaries() == 0
 
         # Pi raises it again before it takes the next prompt.
@@ -123,4 +122,11 @@ def test_the_chooser_pauses_prunes_and_compacts(harness):
 
         assert "Pruning did not free enough. Compact/Pause" in say("[[overflow]]", "Prune", "Compact")
         assert summaries() > 0
+
+        # After the provider has refused a request as too long, and in the middle of a turn.
+        say("[[ramble]]")
+        for script in ["burst", "cram"]:
+            asked = len(harness.requests())
+            assert "Paused" in say(f"[[{script}]]", "Pause")
+            assert len(harness.requests()) == asked + 1
     assert not harness.judged()

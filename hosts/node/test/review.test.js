@@ -16,10 +16,8 @@ const messages = [{ role: "user", content: "Look." }, ...read("a"), ...busy, ...
 const snapshot = { format: "pi", session: "one", messages };
 const isPruned = (result) => result.messages[2].content[0].text.startsWith("[Jev prune: ");
 
-function passing({ model, questions }) {
-  const answer = (name) => [name, { type: "noul", noul: Number(name.endsWith("coverage")) }];
-  return JSON.stringify({ model, answers: Object.fromEntries(Object.keys(questions).map(answer)) });
-}
+const answer = (name) => [name, { type: "noul", noul: Number(name.endsWith("coverage")) }];
+const passing = ({ model, questions }) => JSON.stringify({ model, answers: Object.fromEntries(Object.keys(questions).map(answer)) });
 
 /** A bus that has seen `snapshot`, in a new home whose evaluator answers as `conduct` does. */
 async function served(t, conduct, { consent = "JEV_PRUNE_ALLOW_REMOTE=1", timeout = 60_000 } = {}) {

@@ -35,7 +35,7 @@ pub enum Prune {
     },
     /// Ask the evaluator, store its verdicts, and show the plan with them. Needs JEV_PRUNE_ALLOW_REMOTE=1
     #[command(
-        after_help = "Examples:\n  jev-wasm prune assess session.jsonl --dry-run\n  jev-wasm prune assess session.jsonl --profile balanced --set trim.judge=metadata"
+        after_help = "Examples:\n  jev-wasm prune assess session.jsonl --dry-run\n  jev-wasm prune assess request.json --profile balanced --set trim.judge=metadata"
     )]
     Assess {
         #[command(flatten)]
@@ -96,7 +96,13 @@ impl Common {
         }
         let as_json = |plan: &StagePlan| {
             let details = serde_json::from_str::<Value>(&plan.plan).unwrap_or_default();
-            json!({"stage": plan.stage, "needs_evaluator": !plan.inquiries.is_empty(), "judged": plan.is_judged, "edits": plan.edits, "plan": details})
+            json!({
+                "stage": plan.stage,
+                "needs_evaluator": !plan.inquiries.is_empty(),
+                "judged": plan.is_judged,
+                "edits": plan.edits,
+                "plan": details,
+            })
         };
         let stages: Vec<_> = offer.plans.iter().map(as_json).collect();
         self.print(

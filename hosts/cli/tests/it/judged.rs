@@ -209,3 +209,13 @@ fn in_a_conversation_the_local_rules_are_offered_when_the_evaluator_is_down() {
     carrier.prune("apply");
     assert!(result(&send(&carrier, &talk), 1).contains(CUT));
 }
+
+#[test]
+fn without_the_recall_tool_nothing_is_asked_and_the_user_is_told_why() {
+    let mock = discerning();
+    let scratch = served(&mock);
+    let carrier = judging(&scratch);
+    carrier.send(Format::OpenAi, &talk(3).render(Format::OpenAi));
+    assert!(carrier.prune("assess").contains("needs the model to have jev_recall"));
+    assert_eq!(mock.connections(), 0);
+}
