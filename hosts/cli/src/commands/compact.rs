@@ -110,7 +110,11 @@ impl Compact {
         let input = Input::read(&self.file)?;
         let reader = Options { stages: Some(Vec::new()), ..Options::default() };
         let bus = jev_native::open::<()>(Home::locate()?, reader, None)?.checked()?.unrecorded();
-        let (conversation, _) = input.run_once(&bus, self.format)?;
+        // hermes-compact takes a transcript with no call in it, which could be in any format.
+        let is_plain = input.recording().is_ok_and(|recording| {
+            input.request(&recording, None).is_err() && !recording.fields.has("format")
+        });
+        let (conversation, _) = input.run_once(&bus, self.format.or(is_plain.then_some(Format::OpenAi)))?;
         let flags = [
             ("goal", json!(self.goal)),
             ("keep_threshold", json!(self.keep_threshold)),

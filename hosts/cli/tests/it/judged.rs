@@ -135,6 +135,9 @@ fn it_reads_each_shape_that_hermes_compact_does() {
     for text in [format!("\u{feff}{lines}"), format!("{:#}", json!({"messages": messages}))] {
         assert_eq!(scratch.pipe(&["compact", "-"], text).messages(), expected);
     }
+    for plain in [&[][..], &messages[..1]] {
+        assert_eq!(compact(&scratch, plain, &[]).messages(), plain);
+    }
 }
 
 #[test]
