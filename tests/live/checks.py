@@ -43,6 +43,10 @@ def repeats_are_shortened(harness):
     assert MARKER not in first
     assert sum(MARKER in result and FILE_LINE not in result for result in later) >= 2
     assert_each_extends_the_last(requests)
+    receipts = [json.loads(line) for line in (harness.jev_home / "receipts/v1.jsonl").read_text().split()]
+    assert len(receipts) >= len(requests)
+    assert receipts[-1]["carrier"] in type(harness).__name__.lower()
+    assert max(receipt["bytes_before"] - receipt["bytes_after"] for receipt in receipts) > 0
 
     stored = harness.stored()
     # Pi also stores the description of jev_recall, which has a marker with no words in it.

@@ -114,7 +114,8 @@ class Codex(Proxied):
     def add_recall(self, program):
         super().add_recall(program)
         with (self.home / ".codex/config.toml").open("a") as config:
-            config.write(self.greeting.split("config.toml: ")[1])
+            # Otherwise a slow start would add the tool in mid-turn, and lose the cache.
+            config.write(self.greeting.split("config.toml: ")[1] + "required = true\n")
 
     def prompt(self, text):
         [pointing] = re.findall(r"codex (-c \S+)", self.greeting)

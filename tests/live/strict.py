@@ -60,7 +60,9 @@ def prefixes(body):
         if "max_tokens" in body:
             positions += [{"role": item["role"], **block} for block in blocks(item["content"])]
         else:
-            positions.append({key: value for key, value in item.items() if key not in NOT_PROMPT})
+            positions.append(
+                {key: item[key] for key in item if key not in NOT_PROMPT and item[key] is not None}
+            )
     digest, size = hashlib.sha256(body["model"].encode()), 0
     for position in positions:
         text = json.dumps(unmarked(position), sort_keys=True)

@@ -58,6 +58,10 @@ impl Proxy {
         if self.chain.format.is_some() {
             return Err(usage_error("the proxy tells the format from the route; leave --format out"));
         }
+        let EvaluatorFlags { evaluator, evaluator_url, evaluator_model, .. } = &self.evaluator;
+        if !self.judge && (evaluator.is_some() || evaluator_url.is_some() || evaluator_model.is_some()) {
+            return Err(usage_error("an evaluator is only asked with --judge; add that flag"));
+        }
         let is_itself = |url: &Url| {
             url.host_str().is_some_and(route::is_loopback) && url.port_or_known_default() == Some(self.port)
         };
