@@ -153,6 +153,43 @@ def test_a_kill_leaves_an_installed_stage_whole(cli, wheel_python, home, rogue, 
     assert not installed()
 
 
+def test_a_kill_leaves_the_v1_registry_whole_and_free(cli, home):
+    file, hosts = home / "bus/v1/registry.json", {"pi": {"carrier": "other", "rank": 1}}
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"schema": "jev-bus.v1", "hosts": hosts, "stages": []}))
+    for _ in range(KILLS):
+        start = time.monotonic()
+        subprocess.check_output([cli, "bus-stage", "--unregister"])
+        took, is_writing = time.monotonic() - start, changes(file.parent)
+        kill_while(
+            subprocess.Popen([cli, "bus-stage", "--register"], stdout=subprocess.DEVNULL), is_writing, took
+        )
+        assert json.loads(file.read_text())["hosts"] == hosts
+        # A lock that does not name its process yet is only freed by its age.
+        if (lock := file.with_suffix(".lock")).exists() and not lock.read_text():
+            os.utime(lock, (1e9, 1e9))
+
+
+def test_an_install_that_was_killed_is_finished_by_the_next(cli, tmp_path):
+    def files():
+        found = (path for path in user.rglob("*") if path.is_file() and not path.name.startswith(".tmp"))
+        return {path: path.read_bytes() for path in found if ".jev" not in path.parts}
+
+    user, expected = tmp_path / "user", None
+    install = [cli, "install", "--target", "claude-code,codex,openclaw", "--home", user, "--apply"]
+    took = 0
+    for _ in range(KILLS + 1):
+        (user / ".codex").mkdir(parents=True)
+        (user / ".codex/config.toml").write_text("# Mine.\n")
+        if expected:
+            kill_while(subprocess.Popen(install, stdout=subprocess.DEVNULL), changes(user / ".codex"), took)
+        start = time.monotonic()
+        subprocess.check_output(install)
+        took, expected = took or time.monotonic() - start, expected or files()
+        assert files() == expected
+        shutil.rmtree(user)
+
+
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_full_disk_stops_new_edits_until_there_is_room(hosts, home, mounting, host):
     (home / "ledger").mkdir()

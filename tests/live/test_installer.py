@@ -10,6 +10,7 @@ import checks
 import hermes
 import pytest
 from harnesses import OpenCodeV1, OpenCodeV2, Pi
+from proxied import ClaudeCode
 
 SETTINGS = {
     "pi": (".pi/agent/settings.json", "\n\n"),
@@ -75,3 +76,17 @@ def test_hermes_needs_no_pip(tmp_path, tools, wheel, cli, root, compiled):
             assert "shelf_5" in harness.run(cli, "memory", "retrieve", "shelf_5")
     finally:
         hermes.install(tools, wheel)
+
+
+def test_claude_code_runs_the_hooks_and_the_server(tmp_path, tools, node24, cli, compiled):
+    with ClaudeCode(tmp_path, tools, node24, cli) as client:
+        (client.jev_home / "cache").symlink_to(compiled)
+        client.run(cli, "install", "--target", "claude-code", "--apply")
+        client.start_proxy()
+        last = client.turn("look").requests[-1]
+        assert "mcp__jev-wasm__jev_retrieve" in json.dumps(last.body)
+        assert "jev-wasm-claude-code" in json.dumps(last.body)
+        assert checks.FILE_LINE in client.run(cli, "memory", "retrieve", "shelf_5")
+        report = json.loads(client.run(cli, "doctor", "--target", "claude-code", "--json"))
+        assert report["harnesses"][0]["hooks"]
+        assert [stage["name"] for stage in report["proxy"]["stages"]] == ["dedup", "view"]

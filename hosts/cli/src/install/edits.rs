@@ -63,13 +63,20 @@ fn is_same_entry(found: &Value, ours: &Value) -> bool {
     found.is_object() && found["command"] == ours["command"]
 }
 
+/// As an entry that the user added by hand does.
+fn starts_our_command(entry: &Value) -> bool {
+    strings(&entry["command"])
+        .first()
+        .is_some_and(|program| Path::new(program).file_stem() == Some(NAME.as_ref()))
+}
+
 pub fn is_in_place(item: &Item) -> Result<bool> {
     let document = || parse(&item.path, &on_disk(&item.path)?);
     Ok(match &item.shape {
         Shape::Files { hashes } => hashes.keys().all(|name| item.path.join(name).is_file()),
-        Shape::Entry { keys, value } => {
-            document()?.get(keys).is_some_and(|found| is_same_entry(found, value))
-        }
+        Shape::Entry { keys, value } => document()?
+            .get(keys)
+            .is_some_and(|found| is_same_entry(found, value) || starts_our_command(found)),
         Shape::Element { keys, mark } => find_element(&document()?, keys, mark)?.is_some(),
     })
 }
@@ -120,6 +127,7 @@ impl Editor<'_> {
                     effect
                 }
                 Some(_) => Effect::Kept,
+                None if starts_our_command(&found) => Effect::Kept,
                 None => bail!("{} is taken by something else; rename or remove that first", keys.join(".")),
             };
             Ok((effect, Vec::new()))

@@ -70,7 +70,7 @@ impl Section {
             Effect::Removed => "remove",
             Effect::Kept => {
                 let (what, path) = (item.part.title(), item.path.display());
-                return self.notes.push(format!("You changed the {what} in {path}, so that stays."));
+                return self.notes.push(format!("The {what} in {path} is as you wrote it, so that stays."));
             }
         };
         let step = Step { action, what: item.part.title(), path: item.path.clone(), command };

@@ -230,3 +230,14 @@ fn entries_follow_a_command_that_was_renamed() {
         assert!(user.read(file).contains("/jw") && !user.read(file).contains(PROGRAM), "{}", user.read(file));
     }
 }
+
+#[test]
+fn our_server_that_was_added_by_hand_is_no_clash_and_stays() {
+    let (user, config) =
+        (User::new(), r#"{"mcpServers": {"jev-wasm": {"command": "jev-wasm", "args": ["mcp"]}}}"#);
+    user.write(".claude.json", config);
+    assert!(user.run("install --target claude-code --apply").ok().contains("is as you wrote it"));
+    assert!(user.read(".claude/settings.json").contains(" hook "));
+    user.run("uninstall --apply").ok();
+    assert_eq!(user.read(".claude.json"), config);
+}
