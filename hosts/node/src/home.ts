@@ -70,7 +70,7 @@ export class Home {
   }
 
   /** JSON, with each file's name, size and time. */
-  list(folder: string): string {
+  files(folder: string): string {
     const files = unlessMissing(() => fs.readdirSync(this.#file(folder)), []).flatMap((name) => {
       const file = fs.lstatSync(this.#file(`${folder}/${name}`), { throwIfNoEntry: false });
       return file?.isFile() ? [{ name, size: file.size, modified: Math.max(0, Math.floor(file.mtimeMs)) }] : [];

@@ -24,7 +24,7 @@ extern "C" {
     fn replace_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn remove_file(this: &Home, name: &str) -> Result<(), Thrown>;
-    #[wasm_bindgen(method, catch, js_name = list)]
+    #[wasm_bindgen(method, catch, js_name = files)]
     fn list_files(this: &Home, folder: &str) -> Result<String, Thrown>;
     /// The age of the lock that is in the way, if one is.
     #[wasm_bindgen(method, catch, js_name = lock)]
