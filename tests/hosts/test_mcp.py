@@ -130,11 +130,12 @@ def test_memory_never_sees_what_a_redacting_stage_hides(client, run, home, targe
     assert not any(b"Zq9" in file.read_bytes() for file in home.glob("memory/*"))
 
 
-def test_nothing_is_captured_while_a_redacting_stage_fails(client, run, target):
-    run("stage", "add", target / "misbehaving/trapping-redactor.wasm")
-    assert "the stage bad failed" in client.error("jev_capture", content="kiln")
+def test_nothing_is_captured_while_a_redacting_stage_fails(client, run, home, target):
+    run("stage", "add", target / "dist/examples/redact.wasm")
+    (home / "config.toml").write_text("[stages.redact]\nunknown_setting = 1")
+    assert "the stage redact failed" in client.error("jev_capture", content="kiln")
     hook = run(
         "hook", "--harness=codex", "--event=Stop", stdin={"session_id": "s", "last_assistant_message": "a"}
     )
-    assert (hook.stdout, "the stage bad failed" in hook.stderr) == ("{}\n", True)
+    assert (hook.stdout, "the stage redact failed" in hook.stderr) == ("{}\n", True)
     assert client.call("jev_status")["sources"] == 0

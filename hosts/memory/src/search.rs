@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
-use crate::terms::{Lexicon, terms, words};
+use crate::terms::{Lexicon, plain_start, terms, words};
 use crate::{Memory, Result};
 
 /// Of a long query, this many terms are looked up and the rarest of them count.
@@ -38,13 +38,23 @@ impl Weights {
         let position = |term: &String| self.0.iter().position(|(known, _)| known == term);
         let mut lexicon =
             Lexicon::new(move |terms| (terms.len(), terms.iter().filter_map(position).collect::<Vec<_>>()));
+        let starts: Vec<[u8; 2]> =
+            self.0.iter().filter_map(|(term, _)| term.as_bytes().first_chunk().copied()).collect();
         move |parts| {
             let (mut counts, mut length) = ([0.0; TERMS_USED], 0);
             for part in parts {
-                lexicon.visit(part, |(terms, matched)| {
+                // Stemming takes most of a search's time, and most words can be ruled out without it.
+                let mut ruled_out = 0;
+                let possible = words(part).filter(|word| {
+                    let is_possible = plain_start(word).is_none_or(|start| starts.contains(&start));
+                    ruled_out += usize::from(!is_possible);
+                    is_possible
+                });
+                lexicon.visit(possible, |(terms, matched)| {
                     length += terms;
                     matched.iter().for_each(|&term| counts[term] += 1.0);
                 });
+                length += ruled_out;
             }
             let damping = K1 * (1.0 - B + B * length as f64 / TYPICAL_TERMS);
             self.0.iter().zip(counts).map(|((_, weight), count)| weight * count / (count + damping)).sum()

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::error::within;
 use crate::pack::OPENING_TAG;
 use crate::passages::passages;
-use crate::terms::Lexicon;
+use crate::terms::{Lexicon, words};
 use crate::{Error, Memory, Result, mask};
 
 /// In characters.
@@ -231,7 +231,7 @@ fn index<'a>(text: &'a str, origin: &str) -> Vec<(i64, &'a str, String)> {
     let describe = |range: std::ops::Range<usize>| {
         let (passage, mut terms) = (&text[range.clone()], String::new());
         for part in [if range.start == 0 { origin } else { "" }, passage].into_iter().filter(|_| !is_pack) {
-            lexicon.visit(part, |joined: &String| terms.extend([joined, " "]));
+            lexicon.visit(words(part), |joined: &String| terms.extend([joined, " "]));
         }
         (range.start as i64, passage, terms)
     };

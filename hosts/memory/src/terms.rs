@@ -27,14 +27,22 @@ impl<T, Derive: Fn(Vec<String>) -> T> Lexicon<T, Derive> {
         Lexicon { known: HashMap::new(), derive }
     }
 
-    pub fn visit(&mut self, text: &str, mut visit: impl FnMut(&T)) {
-        for word in words(text) {
+    pub fn visit<'a>(&mut self, words: impl Iterator<Item = &'a str>, mut visit: impl FnMut(&T)) {
+        for word in words {
             match self.known.get(word) {
                 Some(known) => visit(known),
                 None => visit(self.known.entry(word.into()).or_insert((self.derive)(terms(word)))),
             }
         }
     }
+}
+
+/// The first two letters of a word that is a single English term, which its stem starts with too.
+pub(crate) fn plain_start(word: &str) -> Option<[u8; 2]> {
+    let &[first, second, ref rest @ ..] = word.as_bytes() else { return None };
+    // "dying" gives "die".
+    let is_plain = first.is_ascii_alphabetic() && second.is_ascii_lowercase() && second != b'y';
+    (is_plain && rest.iter().all(u8::is_ascii_lowercase)).then_some([first.to_ascii_lowercase(), second])
 }
 
 /// `parseHttpHeaders` gives itself, `pars`, `http` and `header`.

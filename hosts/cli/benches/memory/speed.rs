@@ -68,7 +68,7 @@ fn hook(home: &Path, python: &str, event: impl Fn(&mut Rng) -> Value) -> Result<
     medians(|round, which| {
         let mut command = Command::new([env!("CARGO_BIN_EXE_jev-wasm"), python][which]);
         command
-            .args([["hook", "--harness=codex"], ["-c", "pass"]][which])
+            .args([["hook", "--harness=codex"], ["-Sc", "pass"]][which])
             .current_dir(home)
             .env("JEV_WASM_HOME", home);
         let output = command.stdin(File::open(home.join(round.to_string()))?).output()?;
@@ -87,7 +87,7 @@ pub fn report() -> Result<()> {
         print(&format!("retrieval of {length} words, 100,000 / 10,000 sources"), times, 3.0);
     }
 
-    // The interpreter itself, since a version manager's shim would slow the baseline.
+    // The interpreter itself, and without `site`, since a shim or installed packages would slow the baseline.
     let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output()?.stdout;
     let (python, home) = (str::from_utf8(&python)?.trim(), stores[1].path());
     let result = |random: &mut Rng| json!({"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": {"stdout": words(random, 1000)}});
