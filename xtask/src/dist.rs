@@ -9,6 +9,12 @@ use crate::{npm, stages, wheel};
 
 /// Returns the wheel.
 pub fn build(sh: &Shell) -> Result<PathBuf> {
+    command_and_stages(sh)?;
+    npm::pack(sh)?;
+    wheel::build(sh)
+}
+
+pub fn command_and_stages(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo build --release --locked").run()?;
     let (dist, command) = (crate::target().join("dist"), format!("jev-wasm{}", std::env::consts::EXE_SUFFIX));
     let stage_dir = sh.create_dir(dist.join("stages"))?;
@@ -18,6 +24,5 @@ pub fn build(sh: &Shell) -> Result<PathBuf> {
     for name in stages::BUILT_IN {
         sh.copy_file(format!("guest/dist/{name}.wasm"), &stage_dir)?;
     }
-    npm::pack(sh)?;
-    wheel::build(sh)
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod dist;
 mod examples;
+mod lint;
 mod misbehaving;
 mod npm;
 mod python;
@@ -37,7 +38,7 @@ fn main() -> Result<()> {
         ["tutorial"] => examples::tutorial(&sh),
         ["npm"] => npm::pack(&sh).map(drop),
         ["test"] => test::all(&sh),
-        ["lint"] => test::lint(&sh),
+        ["lint"] => lint::all(&sh),
         ["dist"] => dist::build(&sh).map(drop),
         ["bench"] => bench::all(&sh),
         ["stages"] => stages::write(&sh),

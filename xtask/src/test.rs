@@ -1,46 +1,40 @@
-//! Every check, the quick ones first. Only the release profile is used, so wasmtime is built once.
+//! Every check. Only the release profile is used, so wasmtime is built once.
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::tools::{WASM_TARGET, WasmRust};
-use crate::{dist, examples, misbehaving, npm, python, stages};
+use crate::{dist, examples, lint, misbehaving, npm, python, stages, wheel};
 
 pub fn all(sh: &Shell) -> Result<()> {
-    lint(sh)?;
-    stages::check(sh)?;
-    let libraries = ["--package=jev-stage", "--package=jev-secrets", "--package=redact"];
-    cmd!(sh, "cargo test --quiet --locked --manifest-path guest/Cargo.toml {libraries...}")
-        .env("CARGO_TARGET_DIR", crate::target().join("guest"))
-        .run()?;
-    cmd!(sh, "cargo test --release --locked").run()?;
-    dist::build(sh)?;
-    misbehaving::build(sh)?;
+    lint::layout(sh)?;
+    // The two share no target directory and no tool, and each fills the other's waits.
+    std::thread::scope(|scope| {
+        let other = sh.clone();
+        let wasm = scope.spawn(move || wasm_side(&other));
+        native_side(sh).and(wasm.join().expect("the wasm side does not panic"))
+    })?;
     examples::build(sh)?;
     examples::tutorial(sh)?;
     examples::lint(sh)?;
     python::pytest(sh)
 }
 
-pub fn lint(sh: &Shell) -> Result<()> {
-    for manifest in ["Cargo.toml", "guest/Cargo.toml", "xtask/Cargo.toml"] {
-        cmd!(sh, "cargo fmt --all --check --manifest-path {manifest}").run()?;
-    }
+fn native_side(sh: &Shell) -> Result<()> {
     python::lint(sh)?;
-    let deny = ["--", "--deny", "warnings"];
-    cmd!(sh, "cargo clippy --release --locked --workspace --all-targets {deny...}").run()?;
-    cmd!(sh, "cargo clippy --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask {deny...}")
+    lint::hosts(sh)?;
+    cmd!(sh, "cargo test --release --locked").run()?;
+    dist::command_and_stages(sh)?;
+    wheel::build(sh).map(drop)
+}
+
+fn wasm_side(sh: &Shell) -> Result<()> {
+    stages::check(sh)?;
+    lint::guests(sh)?;
+    let libraries = ["--package=jev-stage", "--package=jev-secrets", "--package=redact"];
+    cmd!(sh, "cargo test --quiet --locked --manifest-path guest/Cargo.toml {libraries...}")
+        .env("CARGO_TARGET_DIR", crate::target().join("guest"))
         .run()?;
-    let guests = [
-        "clippy",
-        "--release",
-        "--locked",
-        "--all-targets",
-        "--manifest-path",
-        "guest/Cargo.toml",
-        "--target",
-        WASM_TARGET,
-    ];
-    WasmRust::find(sh)?.cargo(sh)?.args(guests).args(deny).run()?;
-    npm::lint(sh)
+    npm::lint(sh)?;
+    npm::pack(sh)?;
+    misbehaving::build(sh)
 }

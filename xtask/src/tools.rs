@@ -83,6 +83,7 @@ impl WasmRust {
         Ok(sh
             .cmd(program)
             .env("PATH", path_with([bin.clone()])?)
+            .env_remove("CARGO_PROFILE_RELEASE_OPT_LEVEL")
             .env("RUSTC", bin.join("rustc"))
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env("CARGO_TARGET_DIR", crate::target().join("wasm")))
