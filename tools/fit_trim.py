@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 Settings = dict[str, float]
 Session = dict[str, Any]
 
-SCHEDULER = {"payback_share": [0.15, 0.2, 0.3, 0.4], "payback_requests": [12, 16, 20, 26, 34]}
+SCHEDULER = {"payback_share": [0.15, 0.2, 0.3, 0.4], "payback_requests": [12, 16, 20, 30, 34]}
 STALE = {
     "least_bytes": [300, 400, 600],
     "read_share": [0.02, 0.04, 0.06, 0.1],

@@ -103,7 +103,7 @@ impl Default for Config {
             profile: Profile::default(),
             deadline_ms: 1000,
             payback_share: 0.3,
-            payback_requests: 20,
+            payback_requests: 30,
             memory: MemorySettings::default(),
             storage_mb: 1024,
             stages: Settings::new(),

@@ -81,7 +81,7 @@ const LEAN: Limits = Limits {
     mention_calls: 0,
     arrival_bytes: 3000,
     bound_arrival_bytes: 3000,
-    arrival_share: 0.1,
+    arrival_share: 0.2,
 };
 
 impl Settings {
