@@ -1,5 +1,6 @@
 //! Content codings, for request bodies and for reading a copy of a reply.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
 
 use axum::http::{HeaderMap, header};
@@ -36,16 +37,17 @@ impl Coding {
     }
 
     /// None if it is damaged, or grows past the engine's limit.
-    pub fn decode(self, body: &[u8]) -> Option<Vec<u8>> {
+    pub fn decode(self, body: &[u8]) -> Option<Cow<'_, [u8]>> {
         let reader: Box<dyn Read> = match self {
-            Coding::Identity => Box::new(body),
+            Coding::Identity => return Some(body.into()),
             Coding::Gzip => Box::new(flate2::read::MultiGzDecoder::new(body)),
             Coding::Deflate => Box::new(flate2::read::ZlibDecoder::new(body)),
             Coding::Zstd => Box::new(zstd::Decoder::with_buffer(body).ok()?),
             Coding::Brotli => Box::new(brotli_decompressor::Decompressor::new(body, BROTLI_BUFFER)),
         };
         let mut plain = Vec::new();
-        (reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut plain).ok()? <= SIZE_LIMIT).then_some(plain)
+        (reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut plain).ok()? <= SIZE_LIMIT)
+            .then_some(plain.into())
     }
 
     /// None where the body is to go uncompressed.

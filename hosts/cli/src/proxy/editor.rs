@@ -1,6 +1,7 @@
 //! Takes one request body through the chain. Only its list of messages can change.
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, header};
@@ -35,7 +36,7 @@ pub struct Editor {
 
 pub struct Edited {
     /// None leaves the request as it came.
-    pub body: Option<String>,
+    pub body: Option<Vec<u8>>,
     pub receipt: Receipt,
     pub asked: Option<Asked>,
 }
@@ -86,8 +87,11 @@ impl Editor {
 
     /// It may wait for stages, the disk and an evaluator, so it needs a thread of its own.
     pub fn edit(&self, route: Route, caller: &str, body: &[u8]) -> Edited {
-        let text = str::from_utf8(body).map_err(|_| "the body is not UTF-8");
-        let edited = text.and_then(|text| self.edit_text(route, caller, text.trim_start_matches('\u{feff}')));
+        let edited = match encoding_rs::UTF_8.decode_with_bom_removal(body) {
+            (text, false) => catch_unwind(AssertUnwindSafe(|| self.edit_text(route, caller, &text)))
+                .unwrap_or(Err("the engine failed")),
+            (_, true) => Err("the body is not UTF-8"),
+        };
         edited.unwrap_or_else(Edited::unseen)
     }
 
@@ -95,9 +99,8 @@ impl Editor {
         let (format, is_responses) = (route.format, route.format == Format::Responses);
         let list = if is_responses { "input" } else { "messages" };
         let envelope = Envelope::parse_list(text, list, |_, rest| self.pool.likeliest(caller, format, rest));
-        // The rest of it is dropped here, since an outline that it still shared would have to be copied.
-        let parts = envelope.map(|envelope| (envelope.fields, envelope.messages));
-        let (fields, messages) = parts.map_err(|_| "the body is not a JSON object")?;
+        let mut envelope = envelope.map_err(|_| "the body is not a JSON object")?;
+        let (fields, messages) = (std::mem::take(&mut envelope.fields), envelope.messages.clone());
         let words = Some(fields.get(list)).filter(|input| is_responses && input.is_string());
         let words = words.map(|words| format!("{{\"role\":\"user\",\"content\":{}}}", words.raw()));
         let own = match (messages, &words) {
@@ -134,7 +137,11 @@ impl Editor {
             false => (&self.rehearsal, Arc::new(Mutex::new(Held::new(format)))),
         };
         let mut held = lock(&held);
-        let delta = held.conversation.outline().delta(&messages);
+        let outline = held.conversation.outline();
+        let is_whole = earlier.is_empty() && words.is_none();
+        let delta = if is_whole { envelope.delta(outline) } else { outline.delta(&messages) };
+        // An outline that it still shared would have to be copied.
+        drop(envelope);
         let outcome =
             bus.advance(&mut held, &request, &delta).map_err(|_| "the messages could not be read")?;
         outcome.warnings.iter().for_each(|warning| log(warning));
@@ -178,7 +185,7 @@ fn lets_provider_drop_text(fields: &Fields) -> bool {
 }
 
 /// The body with its messages patched, if any is. They are the conversation's from `first` on.
-fn rewrite(text: &str, messages: &[Json], first: usize, conversation: &Conversation) -> Option<String> {
+fn rewrite(text: &str, messages: &[Json], first: usize, conversation: &Conversation) -> Option<Vec<u8>> {
     let patches = conversation.patches();
     patches.range(first as u32..).next()?;
     let open = text[..messages.first()?.range_in(text).start].rfind('[')?;
@@ -189,5 +196,5 @@ fn rewrite(text: &str, messages: &[Json], first: usize, conversation: &Conversat
     let patched = messages.iter().zip(first as u32..).map(|(message, at)| (message.raw(), patches.get(&at)));
     write_messages(patched, &mut body).ok()?;
     body.extend(&text.as_bytes()[close + 1..]);
-    String::from_utf8(body).ok()
+    Some(body)
 }

@@ -91,31 +91,31 @@ impl Proxy {
         asked.send().await.map_err(Refusal::upstream).inspect_err(|refusal| log(&refusal.message))
     }
 
+    fn edit(&self, route: Route, headers: &mut HeaderMap, body: &mut Bytes) -> Edited {
+        if is_signed(headers) {
+            return Edited::unseen("a header signs the body");
+        }
+        let Some(coding) = Coding::of(headers) else {
+            return Edited::unseen("the body's content coding is unknown");
+        };
+        let Some(plain) = coding.decode(body) else {
+            return Edited::unseen("the body could not be decompressed");
+        };
+        let mut edited = self.editor.edit(route, &caller(headers), &plain);
+        if let Some(plain) = edited.body.take() {
+            let packed = coding.encode(&plain);
+            if packed.is_none() {
+                headers.remove(header::CONTENT_ENCODING);
+            }
+            *body = packed.unwrap_or(plain).into();
+        }
+        edited
+    }
+
     async fn edit_and_send(&self, route: Route, mut request: Parts, body: Body) -> Result<Response, Refusal> {
         let mut body = read_whole(body).await?;
-        let coding = Coding::of(&request.headers);
-        let (editor, caller, original) = (self.editor.clone(), caller(&request.headers), body.clone());
-        let mut edited = match coding {
-            _ if is_signed(&request.headers) => Edited::unseen("a header signs the body"),
-            None => Edited::unseen("the body's content coding is unknown"),
-            Some(coding) => {
-                off_thread(move || match coding {
-                    Coding::Identity => editor.edit(route, &caller, &original),
-                    _ => match coding.decode(&original) {
-                        Some(plain) => editor.edit(route, &caller, &plain),
-                        None => Edited::unseen("the body could not be decompressed"),
-                    },
-                })
-                .await
-            }
-        };
-        if let Some((plain, coding)) = edited.body.take().zip(coding) {
-            let packed = coding.encode(plain.as_bytes());
-            if packed.is_none() {
-                request.headers.remove(header::CONTENT_ENCODING);
-            }
-            body = packed.map_or_else(|| plain.into(), Bytes::from);
-        }
+        // On this thread, whose cache holds the body. The runtime's other work moves to another.
+        let edited = tokio::task::block_in_place(|| self.edit(route, &mut request.headers, &mut body));
         request.headers.insert(header::CONTENT_LENGTH, body.len().into());
 
         let mut exchange =
@@ -142,10 +142,6 @@ async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Res
     }
     let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
     Ok(relay(proxy.send(request, body).await?, None))
-}
-
-async fn off_thread(edit: impl FnOnce() -> Edited + Send + 'static) -> Edited {
-    tokio::task::spawn_blocking(edit).await.unwrap_or_else(|_| Edited::unseen("the engine failed"))
 }
 
 async fn read_whole(body: Body) -> Result<Bytes, Refusal> {

@@ -16,6 +16,7 @@ const HELD_BYTES_LIMIT: usize = 256 << 20;
 const IDLE: Duration = Duration::from_secs(30 * 60);
 /// How many messages are compared to tell one conversation from another.
 const SAMPLES: usize = 8;
+const END_BYTES: usize = 96;
 
 pub type Shared = Arc<Mutex<Held<()>>>;
 
@@ -104,11 +105,15 @@ fn kinship(outline: &Outline, messages: &[Json]) -> Option<(usize, usize)> {
     (2 * kept > all).then(|| (100 * kept / all, count))
 }
 
+/// Only the ends of each message are compared, because parsing will compare the rest.
 fn common_bytes(outline: &Outline, text: &str) -> usize {
     let mut at = 0;
     for raw in (0..).map_while(|message| outline.raw(message)) {
         at = skip_space(text, at);
-        if !text[at..].starts_with(raw) {
+        let Some(found) = text.get(at..at + raw.len()).map(str::as_bytes) else { break };
+        let (raw, tail) = (raw.as_bytes(), raw.len().saturating_sub(END_BYTES));
+        let head = END_BYTES.min(tail);
+        if found[..head] != raw[..head] || found[tail..] != raw[tail..] {
             break;
         }
         at = skip_space(text, at + raw.len());

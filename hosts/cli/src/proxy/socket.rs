@@ -119,8 +119,11 @@ async fn edit(editor: &Arc<Editor>, caller: &str, open: &Open, message: Message)
         return message;
     }
     let (worker, caller, text) = (editor.clone(), caller.to_owned(), text.clone());
-    let mut edited = super::off_thread(move || worker.edit(Route::SOCKET, &caller, text.as_bytes())).await;
-    let message = edited.body.take().map_or(message, Message::text);
+    // Not on this task, which also carries the replies.
+    let edited =
+        tokio::task::spawn_blocking(move || worker.edit(Route::SOCKET, &caller, text.as_bytes())).await;
+    let Ok(mut edited) = edited else { return message };
+    let message = edited.body.take().and_then(|body| body.try_into().ok()).map_or(message, Message::Text);
     lock(open).entry(stream).or_default().push_back(Exchange::new(editor.clone(), edited));
     message
 }
