@@ -57,16 +57,24 @@ def figures(sessions: Iterable[Session]) -> Figures:
 
     billed = [sum(row[chain]["billed_tokens"] for row in rows) for chain in ("pruned", "plain")]
     worst = max(row["cost"] for row in rows)
-    return Figures(billed[0] / billed[1], worst, share("blind_edits", "edits"), 1 - share("hidden_facts", "facts"))
+    return Figures(
+        billed[0] / billed[1], worst, share("blind_edits", "edits"), 1 - share("hidden_facts", "facts")
+    )
 
 
 def loss(found: Figures, limits: Figures) -> float:
-    excess = (found.worst - limits.worst, found.edits_blind - limits.edits_blind, limits.tokens_kept - found.tokens_kept)
+    excess = (
+        found.worst - limits.worst,
+        found.edits_blind - limits.edits_blind,
+        limits.tokens_kept - found.tokens_kept,
+    )
     return found.cost + 3 * sum(max(0, over) for over in excess)
 
 
 def replay(command: str, files: list[Path], profile: str, settings: Settings) -> list[Session]:
-    lines = [f"{'' if key in SCHEDULER else 'stages.trim.'}{key} = {value}" for key, value in settings.items()]
+    lines = [
+        f"{'' if key in SCHEDULER else 'stages.trim.'}{key} = {value}" for key, value in settings.items()
+    ]
     home = Path(os.environ["JEV_WASM_HOME"])
     (home / "config.toml").write_text("\n".join(lines))
     flags = ["--quick", "--json", "--profile", profile, "--cache-read", "0.1", "--cache-write", "1.25"]
@@ -81,7 +89,9 @@ def fit(command: str, corpus: Path, profile: str, rounds: int) -> None:
 
     def best(left_out: str | None = None) -> tuple[Settings, list[Session]]:
         def loss_without(trial: tuple[Settings, list[Session]]) -> float:
-            return loss(figures(row for row in trial[1] if repositories[Path(row["file"])] != left_out), limits)
+            return loss(
+                figures(row for row in trial[1] if repositories[Path(row["file"])] != left_out), limits
+            )
 
         return min(trials, key=loss_without)
 
@@ -90,11 +100,18 @@ def fit(command: str, corpus: Path, profile: str, rounds: int) -> None:
     for _ in range(rounds):
         if all(settings != tried for tried, _ in trials):
             trials.append((settings, replay(command, list(repositories), profile, settings)))
-            print(*(f"{figure:.3f}" for figure in figures(trials[-1][1])), *settings.values(), file=sys.stderr)
+            print(
+                *(f"{figure:.3f}" for figure in figures(trials[-1][1])), *settings.values(), file=sys.stderr
+            )
         settings = best()[0] | {key: dice.choice(choices[key]) for key in dice.sample(list(choices), 2)}
 
     print("best:", best()[0], figures(best()[1]), sep="\n  ")
-    held_out = [row for name in set(repositories.values()) for row in best(name)[1] if repositories[Path(row["file"])] == name]
+    held_out = [
+        row
+        for name in set(repositories.values())
+        for row in best(name)[1]
+        if repositories[Path(row["file"])] == name
+    ]
     print("each repository left out:", figures(held_out), sep="\n  ")
 
 

@@ -45,7 +45,7 @@ export class Chat {
     const proposal = new Proposal();
     this.#stage.advance(this.#conversation, proposal);
     this.#conversation.keep = this.#conversation.frontier = this.#texts.length;
-    this.#splices = this.#splices.concat(proposal.splices).sort((a, b) => a.at.start - b.at.start);
+    this.#splices = this.#splices.concat(proposal.splices).toSorted((a, b) => a.at.start - b.at.start);
     return this.#texts.map((bytes, index) => {
       let [sent, done] = ["", 0];
       for (const { at, note } of this.#splices.filter((splice) => splice.at.item === index)) {

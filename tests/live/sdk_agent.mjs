@@ -10,10 +10,11 @@ const schema = { type: "object", properties: {} };
 const lines = (count, line) => Array.from({ length: count }, (_, at) => line(at)).join("\n");
 let step = 0;
 
+const word = (number) => String(number).replace(/\d/g, (digit) => "abcdefghij"[digit]);
+
 /** A file in which one line changes at a time, or output that is new each time. */
 function run(name, { command }) {
   if (name === "Read") return lines(80, (at) => `${at + 1}\tshelf_${at} = count("größe", ${at === step ? -1 : at})`);
-  const word = (number) => String(number).replace(/\d/g, (digit) => "abcdefghij"[digit]);
   return command === "ls" ? "inventory.py" : lines(120, (at) => `round ${word(step)} of part ${word(at)} went by quietly`);
 }
 

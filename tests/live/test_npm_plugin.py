@@ -3,10 +3,9 @@
 import json
 import re
 
-import pytest
-
 import checks
 import model
+import pytest
 from harnesses import OpenCodeV1, OpenCodeV2, Pi
 
 PAUSED = "the stage rogue is paused: it ran past its deadline"

@@ -24,7 +24,13 @@ class Stage:
             reads |= _case(types.Readable, name)
         claims = [_case(types.Claim, name) for name in manifest.claims]
         return types.Manifest(
-            manifest.name, manifest.version, manifest.priority, claims, manifest.shares, manifest.redacts, reads
+            manifest.name,
+            manifest.version,
+            manifest.priority,
+            claims,
+            manifest.shares,
+            manifest.redacts,
+            reads,
         )
 
     def open(self, session: types.Session) -> None:

@@ -38,8 +38,9 @@ test("a warning that the harness fails to show does not fail the turn", async ()
   assert.deepEqual([await pi.send(messages), attempts], [{ messages }, 1]);
 });
 
+const rows = (file, count) => Array.from({ length: count }, (_, row) => `row ${row} of ${file} is plain`).join("\n");
+
 test("old results are cut when Pi is about to compact, though that would not pay before", async () => {
-  const rows = (file, count) => Array.from({ length: count }, (_, row) => `row ${row} of ${file} is plain`).join("\n");
   const messages = [{ role: "user", content: "Look." }, ...read("old", rows("old", 1500), "old.txt")];
   for (let n = 0; n < 30; n++) messages.push({ role: "assistant", content: rows(`reply ${n}`, 200) }, { role: "user", content: "Go on." }, ...read(`c${n}`, "short", `${n}.txt`));
   const isCutAt = async (tokens) => {

@@ -34,8 +34,9 @@ export interface Context {
   tool: Registry;
 }
 
+const isNotice = ({ role, content }: Message) => role === "user" && content?.length === 1 && content[0]?.text === NOTICE;
+
 function dropNotices(request: Request): void {
-  const isNotice = ({ role, content }: Message) => role === "user" && content?.length === 1 && content[0]?.text === NOTICE;
   request.messages = request.messages.filter((message) => !isNotice(message));
 }
 

@@ -7,6 +7,8 @@ const RANDOM_BYTES_LIMIT = 1n << 16n;
 
 type Functions = Record<string, (...parameters: never[]) => unknown>;
 
+const nothing = () => undefined;
+
 /** Imports as the bindings ask for them. Whatever `own` and this file do not name traps when called. */
 export function link(meter: Meter, own: Record<string, Functions>): object {
   const deny = () => meter.stop("trap");
@@ -19,6 +21,7 @@ export function link(meter: Meter, own: Record<string, Functions>): object {
 
   /** A class with these methods alone: a stage chooses the names that the bindings look up. */
   function resource(methods: Functions = {}) {
+    // oxlint-disable-next-line unicorn/consistent-function-scoping -- each class needs a function of its own
     function Resource() {
       deny();
     }
@@ -31,7 +34,6 @@ export function link(meter: Meter, own: Record<string, Functions>): object {
     return Object.create(kind.prototype) as object;
   };
 
-  const nothing = () => undefined;
   const Inert = resource();
   const Pollable = resource({ ready: () => true, block: nothing });
   const OutputStream = resource({
