@@ -1,6 +1,6 @@
 """Measures the installed jev_wasm against this interpreter's own baselines.
 
-usage: python bench.py SNAPSHOT.json
+usage: python bench.py SNAPSHOT.json [--warm]
 
 Prints a row for each figure: its name, the ratio, and the most that the ratio should be.
 """
@@ -42,7 +42,7 @@ def warm_turn(whole: Snapshot, profile: Profile, is_freshly_parsed: bool) -> flo
     """Two more messages, against `json.dumps` of the history."""
     bus, session = Bus(profile=profile), f"{profile} {is_freshly_parsed}"
     count = len(whole["messages"])
-    first = count - 2 * WARM_TURNS
+    first = count - 2 * min(WARM_TURNS, count // 4)
     # As in a real session, old messages have their edits, which every turn must apply again.
     bus.transform({**request(whole, session, whole["messages"][:first]), "cold": True})
     turns, baselines = [], []
@@ -86,10 +86,12 @@ def report(name: str, ratio: float, target: float) -> None:
     print(f"python {name}\t{ratio:.3f}\t{target}", flush=True)
 
 
-def main(snapshot: str) -> None:
+def main(snapshot: str, only_warm: bool) -> None:
     whole: Snapshot = json.loads(Path(snapshot).read_bytes())
     with tempfile.TemporaryDirectory() as home:
         os.environ["JEV_WASM_HOME"] = home
+        if only_warm:
+            return report("warm turn, balanced", warm_turn(whole, "balanced", False), 0.1)
         # First, while no freed memory can hide growth.
         report("memory over 2,000 turns", memory_growth(whole), 1.1)
         profiles: list[Profile] = ["lossless", "balanced"]
@@ -100,6 +102,6 @@ def main(snapshot: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--warm"]):
         sys.exit(__doc__)
-    main(sys.argv[1])
+    main(sys.argv[1], "--warm" in sys.argv)

@@ -24,7 +24,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   dist              build the command, the wheel, the npm package and the stages into target/dist
   npm | wheel       build only that package
   pytest            test the packages that are in target/dist
-  bench             measure speed and memory in every host
+  bench [--sizes]   measure speed and memory in every host, or a warm turn from 0.1 to 64 MB
   examples          build the example stages and the misbehaving ones
   tutorial          build and test the code of docs/writing-a-stage.md
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
@@ -41,6 +41,7 @@ fn main() -> Result<()> {
         ["lint"] => lint::all(&sh),
         ["dist"] => dist::build(&sh).map(drop),
         ["bench"] => bench::all(&sh),
+        ["bench", "--sizes"] => bench::sizes(&sh),
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
         ["wheel"] => wheel::build(&sh).map(drop),

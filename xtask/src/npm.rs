@@ -27,10 +27,10 @@ pub fn pack(sh: &Shell) -> Result<PathBuf> {
 }
 
 /// Measures what `pack` built.
-pub fn bench(sh: &Shell, history: &Path) -> Result<()> {
+pub fn bench(sh: &Shell, history: &Path, flag: Option<&str>) -> Result<()> {
     let sh = package_shell(sh)?;
     let node = runtimes(&sh)?.join("node");
-    Ok(cmd!(sh, "{node} scripts/bench.js {history}").quiet().run()?)
+    Ok(cmd!(sh, "{node} scripts/bench.js {history} {flag...}").quiet().run()?)
 }
 
 /// Lints the Rust and the JavaScript. `pack` checks the types, as it compiles them.

@@ -1,6 +1,6 @@
 // Measures the built package against each runtime's own baselines, and prints a row for each figure:
 // its name, the ratio, and the most that the ratio should be.
-// Usage: node scripts/bench.js SNAPSHOT.json, with bun on the path.
+// Usage: node scripts/bench.js SNAPSHOT.json [--warm], with bun on the path.
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -8,7 +8,6 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createBus } from "../dist/index.js";
 
-const WARM_TURNS = 100;
 const STARTS = 21;
 const [CONVERSATIONS, TURNS_EACH] = [50, 40];
 const PACKAGE = new URL("../dist/index.js", import.meta.url).href;
@@ -17,6 +16,9 @@ const [file, measure, ...parameters] = process.argv.slice(2);
 if (!file) throw new Error("usage: node scripts/bench.js SNAPSHOT.json");
 /** @type {import("../dist/types/index.js").Snapshot} */
 const whole = JSON.parse(readFileSync(file, "utf8"));
+
+// Fewer where the history is too short for them, or so long that they would take minutes.
+const WARM_TURNS = Math.ceil(Math.min(100, whole.messages.length / 4, 200_000 / whole.messages.length));
 
 /** @type {(session: string, messages: readonly unknown[]) => typeof whole} */
 const request = (session, messages) => ({ format: whole.format, session, messages, tools: ["jev_recall"] });
@@ -98,7 +100,12 @@ function firstResult(/** @type {string} */ runtime) {
   });
 }
 
-if (measure) {
+if (measure === "--warm") {
+  for (const [name, runtime] of [["node", process.execPath], ["bun", "bun"]]) {
+    const { turn, baseline } = measureIn(runtime, "warmTurn", "balanced", "kept");
+    report(`${name} warm turn, balanced`, turn / baseline, 0.1);
+  }
+} else if (measure) {
   console.log(JSON.stringify(await MEASURES[measure](...parameters)));
 } else {
   for (const profile of ["lossless", "balanced"]) {

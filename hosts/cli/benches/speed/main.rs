@@ -70,7 +70,7 @@ impl Bench {
     }
 
     /// From writing a line into the pipe to having read the answer, against parsing that line.
-    fn warm_turn(&self, profile: &str) -> Result<f64> {
+    fn warm_turn(&self, profile: &str, count: usize) -> Result<f64> {
         let mut child = self
             .run("--stream")
             .args(["--profile", profile])
@@ -79,11 +79,11 @@ impl Bench {
             .spawn()?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let (mut output, mut answer) = (BufReader::with_capacity(1 << 20, output), Vec::new());
-        let messages = history::messages(MESSAGES + 2 * WARM_TURNS, Lines::Varied);
+        let rounds = WARM_TURNS.min(count / 4).min(200_000 / count);
+        let messages = history::messages(count + 2 * rounds, Lines::Varied);
         let (mut turns, mut parses) = (Vec::new(), Vec::new());
-        for turn in 0..WARM_TURNS {
-            let line =
-                history::snapshot(&messages[..=MESSAGES + 2 * turn]).replacen("bench", profile, 1) + "\n";
+        for turn in 0..rounds {
+            let line = history::snapshot(&messages[..=count + 2 * turn]).replacen("bench", profile, 1) + "\n";
             answer.clear();
             turns.push(seconds(|| {
                 Ok(input
@@ -119,15 +119,30 @@ fn main() -> Result<()> {
     let bench = Bench { home: tempfile::tempdir()?, python: python.trim().into() };
     let report = |name: &str, ratio: f64, target: f64| println!("CLI: {name}\t{ratio:.2}\t{target}");
 
-    let history = bench.file("history.json", MESSAGES, Lines::Varied)?;
-    if let Some(copy) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+    // Where to leave the history for the other hosts, and a number of messages to measure alone.
+    let mut operands = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
+    let (copy, count) = (operands.next(), operands.next().map(|count| count.parse()).transpose()?);
+    let history = bench.file("history.json", count.unwrap_or(MESSAGES), Lines::Varied)?;
+    if let Some(copy) = copy {
         std::fs::copy(&history, copy)?;
     }
     let mut baseline = bench.python(LOAD_AND_DUMP);
     baseline.arg(&history);
-    report("whole run / Python's load and dump", process_ratio([bench.run(&history), baseline], 21)?, 1.5);
+    report(
+        "whole run / Python's load and dump",
+        process_ratio([bench.run(&history), baseline], if count.is_some() { 5 } else { 21 })?,
+        1.5,
+    );
+    if let Some(count) = count {
+        report("warm stream turn, balanced / serde_json parse", bench.warm_turn("balanced", count)?, 1.0);
+        return Ok(());
+    }
     for profile in ["lossless", "balanced"] {
-        report(&format!("warm stream turn, {profile} / serde_json parse"), bench.warm_turn(profile)?, 1.0);
+        report(
+            &format!("warm stream turn, {profile} / serde_json parse"),
+            bench.warm_turn(profile, MESSAGES)?,
+            1.0,
+        );
     }
     for (name, lines) in [("varied", Lines::Varied), ("alike", Lines::Alike)] {
         let (small, large) =
