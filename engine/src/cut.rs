@@ -59,6 +59,7 @@ impl Cut {
             Reach::Span if part.text.is_separator(self.at.start) => {
                 Err("a splice covers the blank line after a JSON envelope")
             }
+            Reach::Span if part.text.is_bare_envelope => Err("its JSON envelope holds no text to splice"),
             Reach::Content if self.note.trim().is_empty() => Err("it would leave the text blank"),
             Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
             _ => Ok(()),

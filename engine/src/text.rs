@@ -20,6 +20,8 @@ pub struct Text {
     /// The block list that holds the literals, if they are in one.
     blocks: Option<Range<usize>>,
     is_wrapped: bool,
+    /// An envelope that holds no string has no place for a note.
+    pub is_bare_envelope: bool,
     /// Writing it back would replace a lone surrogate, which only a redaction may do.
     pub is_lossy: bool,
     /// Where the text that follows the envelope starts.
@@ -66,6 +68,7 @@ impl Text {
         let Some(values) = wrapped.values() else {
             return (Text { is_lossy: true, ..self }, false);
         };
+        let is_bare_envelope = values.is_empty();
         let (inner, failed) = (Text::read_only(values), wrapped.reports_failure());
         let appended_at =
             (!wrapped.appended.is_empty()).then(|| inner.decoded.len() - wrapped.appended.len());
@@ -74,6 +77,7 @@ impl Text {
                 literals: self.literals,
                 blocks: self.blocks,
                 is_wrapped: true,
+                is_bare_envelope,
                 is_lossy: self.is_lossy,
                 appended_at,
                 ..inner

@@ -151,3 +151,15 @@ fn an_on_arrival_edit_of_what_was_sent_never_applies() {
     let last = carrier.play(Format::Pi, &talk().busy(2), &json!({})).pop().unwrap();
     assert_eq!(outputs(Format::Pi, &last.messages)[..2], [FIRST, "4 five six"]);
 }
+
+#[test]
+fn a_note_is_never_put_after_an_envelope_that_holds_no_string() {
+    let settings = json!({"act": "edit", "edits": [{"timing": "now", "splices": [[2, 0, 0, "note"]]}]});
+    for (envelope, expected) in
+        [(r#"{"ok": true}"#, r#"{"ok": true}"#), (r#"{"ok": ""}"#, r#"{"ok": "note"}"#)]
+    {
+        let messages = Talk::new("Go").call(Call::read("a", envelope)).render(Format::OpenAi);
+        let reply = Scratch::new().carrier(rogue(settings.clone())).once(Format::OpenAi, &messages);
+        assert_eq!(reply.messages[2]["content"], expected, "{:?}", reply.notes());
+    }
+}
