@@ -11,9 +11,7 @@ use crate::contract::{Answer, Inquiry};
 use crate::conversation::Conversation;
 use crate::evaluator::{Evaluator, Fault, Permit, Post, Reply};
 use crate::outcome::counted;
-use crate::registry::Registry;
 use crate::review::StagePlan;
-use crate::setup::Options;
 
 /// Bounds what one command can spend.
 const CALL_LIMIT: usize = 100;
@@ -65,15 +63,6 @@ impl<Mirror: Default> Bus<Mirror> {
             stores_verdicts: true,
             ..Assessment::new(self, conversation, goal, permit, approvals)?
         })
-    }
-
-    /// Adds the installed redacting stages to a named chain: what they hide, no evaluator may see.
-    pub fn with_redactors(&self, mut options: Options) -> Options {
-        let installed = Registry::load(self.home()).map(|registry| registry.stages).unwrap_or_default();
-        let redacting =
-            installed.iter().filter(|stage| stage.manifest.redacts).map(|stage| stage.name().into());
-        options.stages.get_or_insert_default().extend(redacting);
-        options
     }
 
     /// What the first round of an assessment would send.

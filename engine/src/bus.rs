@@ -21,7 +21,7 @@ use crate::quota::Bounded;
 use crate::receipt::{Book, Receipt};
 use crate::registry::{self, Installed, Registry};
 use crate::setup::{Options, Setup, Stage};
-use crate::snapshot::{Envelope, Request};
+use crate::snapshot::{Envelope, RECALL_TOOL, Request};
 
 const IDLE_MS: u64 = 30 * 60 * 1000;
 const CONVERSATION_LIMIT: usize = 32;
@@ -181,9 +181,15 @@ impl<Mirror: Default> Bus<Mirror> {
         configured.setup.clone()
     }
 
+    /// Adds the installed redacting stages to a named chain: what they hide, no evaluator or store may see.
+    pub fn with_redactors(&self, mut options: Options) -> Options {
+        options.stages.get_or_insert_default().extend(Registry::redactors(&*self.runtime, self.home()));
+        options
+    }
+
     /// A carrier calls this as it starts, so that no request waits for a large stage to load.
     pub fn load_installed(&self) {
-        if Registry::load(self.home()).is_ok_and(|registry| !registry.stages.is_empty()) {
+        if Registry::is_used(self.home()).unwrap_or(true) {
             self.setup();
         }
     }
@@ -256,7 +262,9 @@ impl<Mirror: Default> Bus<Mirror> {
         request: &Request,
         delta: &Delta,
     ) -> Result<Outcome, Error> {
-        let setup = self.setup();
+        let assumed = (self.options.assume_recall && request.recall_tool.is_none())
+            .then(|| Request { recall_tool: Some(RECALL_TOOL.into()), ..request.clone() });
+        let (setup, request) = (self.setup(), assumed.as_ref().unwrap_or(request));
         let means = Means {
             setup: &setup,
             home: &*self.home,

@@ -75,6 +75,10 @@ impl Notes {
         self.say(ENGINE, action, detail);
     }
 
+    pub fn failures(&self) -> impl Iterator<Item = &StageNote> {
+        self.0.iter().filter(|held| held.note.action == "failed")
+    }
+
     /// A stage's own notes.
     pub fn relay(&mut self, stage: &str, notes: Vec<Note>) {
         for note in notes.into_iter().take(NOTES_PER_STAGE) {

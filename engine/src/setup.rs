@@ -27,6 +27,9 @@ pub struct Options {
     pub without: Option<String>,
     #[serde(skip)]
     pub ignore_switch: bool,
+    /// The model has the recall tool, though the request does not list it.
+    #[serde(skip)]
+    pub assume_recall: bool,
     /// A stage to run besides the others.
     #[serde(skip)]
     pub also: Option<&'static str>,

@@ -12,7 +12,7 @@ from samples import FIXTURES, NOW, call, rereading, turns
 KEY = "sk-" + "planted0fake" * 3
 # Built against jev:bus@2.0.0. It is never rebuilt: every later host must still run these bytes.
 FROZEN = FIXTURES / "frozen/hello-2.0.0.wasm"
-FROZEN_SHA256 = "FROZENSUM"
+FROZEN_SHA256 = "6ea11669178c44e40789969d4e75e4d5d845f98462348040bf71c26bd03ff411"
 EXAMPLES = ["redact", "strip-ansi", "pack-jsonl"]
 
 COLOURED = "\x1b[1;32m✓ 😀 built\x1b[0m\n\x1b[2Kdone"
@@ -162,9 +162,14 @@ def test_the_frozen_stage_still_runs(hosts):
     assert outputs(result)[-1] == "café\n[a very long line was left out]"
 
 
+@pytest.mark.parametrize("has_registry", [True, False])
 @pytest.mark.parametrize("command", [["compact", "--send", "text", "--preserve-recent", "0"], ["assess"]])
-def test_an_evaluator_is_shown_nothing_that_a_redactor_has_not_passed(cli, installer, home, command):
+def test_an_evaluator_is_shown_nothing_that_a_redactor_has_not_passed(
+    cli, installer, home, command, has_registry
+):
     installer("misbehaving/trapping-redactor")(home)
+    if not has_registry:
+        (home / "stages/registry.json").unlink()
     snapshot = json.dumps(conversation(("make", "the kiln is warm\n" * 200)))
     ran = subprocess.run([cli, *command, "--dry-run", "-"], input=snapshot, capture_output=True, text=True)
     assert (ran.returncode, ran.stderr) == (1, "jev-wasm: bad: it trapped\n")

@@ -123,6 +123,7 @@ def test_memory_never_sees_what_a_redacting_stage_hides(client, run, home, targe
     run("stage", "add", target / "dist/examples/redact.wasm")
     event = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": f"echo {KEY}"}}
     run("hook", "--harness=codex", "--event=PostToolUse", stdin={**event, "tool_response": f"é {KEY}"})
+    (home / "stages/registry.json").unlink()
     ref = client.call("jev_capture", content=json.dumps({"output": KEY}))["ref"]
     stars = "*" * len(KEY)
     assert run("memory", "hydrate", ref, "--verbatim").stdout == json.dumps({"output": stars})

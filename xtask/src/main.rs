@@ -33,6 +33,7 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let sh = Shell::new()?;
     sh.change_dir(root());
+    forget_own_package();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["examples"] => misbehaving::build(&sh).and_then(|()| examples::build(&sh)),
         ["tutorial"] => examples::tutorial(&sh),
@@ -47,6 +48,15 @@ fn main() -> Result<()> {
         ["wheel"] => wheel::build(&sh).map(drop),
         ["pytest"] => python::pytest(&sh),
         _ => bail!("{USAGE}"),
+    }
+}
+
+/// `cargo run` describes the xtask in the environment. Build scripts that saw that would run again.
+fn forget_own_package() {
+    let describes = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(describes)) {
+        // SAFETY: no other thread has started.
+        unsafe { std::env::remove_var(name) };
     }
 }
 

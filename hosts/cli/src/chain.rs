@@ -22,6 +22,10 @@ pub struct ChainFlags {
     /// pi, opencode, opencode-v2, openai, anthropic or responses [default: told from the content]
     #[arg(long, value_name = "F")]
     pub format: Option<Format>,
+
+    /// Let trim cut as if the model had jev_recall. A session file does not list the model's tools
+    #[arg(long)]
+    pub with_recall: bool,
 }
 
 #[derive(Clone)]
@@ -51,6 +55,7 @@ impl ChainFlags {
     pub fn options(&self, stages: &[String]) -> Options {
         let mut options = Options {
             profile: self.profile,
+            assume_recall: self.with_recall,
             stages: (!stages.is_empty()).then(|| stages.to_vec()),
             ..Options::default()
         };

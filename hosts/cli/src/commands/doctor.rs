@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use jev_engine::bus::Bus;
 use jev_engine::last_run::{LastRun, hooks_of};
 use jev_engine::outcome::{StageStats, tame};
+use jev_engine::registry::is_reserved;
 use jev_engine::setup::Options;
 use jev_engine::v1::{PACKAGE, Registry};
 use serde::Serialize;
@@ -52,6 +54,19 @@ struct Finding {
     problems: Vec<String>,
 }
 
+/// A stage reads its settings only when a conversation opens, so one is tried.
+fn chain_problems(bus: &Bus) -> Result<Vec<String>> {
+    let trial = r#"{"format":"openai","session":"doctor","messages":[{"role":"user","content":"Hello"}]}"#;
+    let (setup, outcome) = (bus.setup(), bus.transform(trial, None, 0, &mut std::io::sink())?);
+    let is_known = |name: &str| is_reserved(name) || setup.chain.iter().any(|link| link.stage.name() == name);
+    let strays = setup.config.stages.keys().filter(|name| !is_known(name));
+    let strays = strays.map(|name| {
+        format!("config.toml has settings for {name:?}, which is no built-in or installed stage")
+    });
+    let failures = outcome.notes.failures().map(ToString::to_string);
+    Ok(setup.problems.iter().map(ToString::to_string).chain(failures).chain(strays).collect())
+}
+
 impl Doctor {
     pub fn run(self) -> Result<()> {
         let places = self.place.places()?;
@@ -65,8 +80,8 @@ impl Doctor {
     }
 
     fn examine(&self, places: &Places) -> Result<Report> {
-        let setup = jev_native::open::<()>(places.home.clone(), Options::default(), None)?.setup();
-        let mut problems: Vec<String> = setup.problems.iter().map(ToString::to_string).collect();
+        let bus = jev_native::open(places.home.clone(), Options::default(), None)?.unrecorded();
+        let (setup, mut problems) = (bus.setup(), chain_problems(&bus)?);
         let receipt =
             Receipt::load(&places.home).map_err(|error| problems.push(error.to_string())).unwrap_or_default();
         let registry =

@@ -138,6 +138,9 @@ impl Replay {
                 replay(&bus.sibling(options.clone()).unrecorded(), &recording, &request, detailed)
             };
             let played = play(bus.options(), true)?;
+            for failure in &played.failures {
+                eprintln!("jev-wasm: warning: {}: {failure}, so the figures lack its edits", input.name);
+            }
             let mut others = BTreeMap::new();
             for (variant, options) in variants {
                 others.insert(

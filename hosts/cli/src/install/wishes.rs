@@ -152,7 +152,8 @@ impl<'a> Wishes<'a> {
     fn codex(&mut self) -> Result<()> {
         let path = self.root.join("config.toml");
         let config = settings(&path)?;
-        self.server(path, &["mcp_servers"], json!({}));
+        // Otherwise Codex leaves jev_recall out of its requests, and the proxy cannot trim.
+        self.server(path, &["mcp_servers"], json!({"omit_tools_from": ["deferred", "code_mode"]}));
         let is_off = ["hooks", "codex_hooks"].iter().any(|flag| is(&config, &["features", flag], false));
         self.notes.extend(
             (!is_off).then(|| "Codex runs the hooks once you have trusted them, under /hooks.".into()),

@@ -11,19 +11,17 @@ use jev_memory::{Capture, Error, Result};
 use jev_native::Home;
 use serde_json::json;
 
-/// Without a redacting stage, no wasm runtime is started.
+/// Without an installed stage, no wasm runtime is started.
 pub struct Redactor(Option<Bus>);
 
 impl Redactor {
     pub fn open(home: Home) -> anyhow::Result<Redactor> {
-        let installed = Registry::load(&home)?.stages;
-        let redacting = installed.iter().filter(|stage| stage.manifest.redacts);
-        let names: Vec<String> = redacting.map(|stage| stage.name().into()).collect();
-        if names.is_empty() {
+        if !Registry::is_used(&home)? {
             return Ok(Redactor(None));
         }
-        let options = Options { stages: Some(names), ignore_switch: true, ..Options::default() };
-        Ok(Redactor(Some(jev_native::open(home, options, None)?.checked()?.unrecorded())))
+        let bus = jev_native::open(home, Options::default(), None)?;
+        let bus = bus.sibling(bus.with_redactors(Options::default())).checked()?.unrecorded();
+        Ok(Redactor((!bus.setup().chain.is_empty()).then_some(bus)))
     }
 
     /// Masks the origin and the content at equal length. The stages see them as the result of `call`,

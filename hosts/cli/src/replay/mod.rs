@@ -5,7 +5,7 @@ pub mod needs;
 pub mod page;
 pub mod report;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jev_engine::bus::{Bus, Held};
@@ -25,6 +25,8 @@ use needs::Visibility;
 pub struct Replay {
     pub points: Vec<Point>,
     pub needs: Needs,
+    /// Of stages, each once.
+    pub failures: BTreeSet<String>,
     /// Each history as it was last sent.
     pub endings: Vec<Conversation>,
 }
@@ -50,6 +52,7 @@ pub fn replay(bus: &Bus, recording: &Recording, request: &Request, detailed: boo
             let delta = Delta { len: start, changed: (sent..start).map(|at| (at, messages[at])).collect() };
             let outcome = bus.advance(&mut held, &request, &delta)?;
             let conversation = &held.conversation;
+            replay.failures.extend(outcome.notes.failures().map(ToString::to_string));
 
             let mut changed = outcome.repatched.clone();
             changed.retain(|&at| {

@@ -97,3 +97,19 @@ fn switching_keeps_the_files_comments_and_tables() {
     assert_eq!(std::fs::read_to_string(scratch.path("home/config.toml")).unwrap(), expected);
     assert!(carrier.prune("").starts_with("jev-wasm is off, with the profile balanced."));
 }
+
+#[test]
+fn doctor_and_replay_name_settings_that_a_stage_refuses() {
+    let scratch = Scratch::new();
+    scratch.configure("[stages.dedup]\npolcy = 'receipts'\n[stages.dedupe]\n");
+    let ran = scratch.command().env("PATH", "").args(["doctor", "--target", "generic"]).output().unwrap();
+    let report = String::from_utf8(ran.stdout).unwrap();
+    assert_eq!(ran.status.code(), Some(1));
+    assert!(
+        report.contains("unknown field `polcy`") && report.contains("settings for \"dedupe\""),
+        "{report}"
+    );
+
+    let ran = scratch.pipe(&["replay", "-"], Talk::new("Go").busy(2).snapshot(Format::Pi));
+    assert!(ran.stderr.contains("dedup: failed (bad settings: unknown field `polcy`"), "{}", ran.stderr);
+}

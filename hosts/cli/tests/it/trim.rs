@@ -196,3 +196,13 @@ fn what_a_pointer_in_the_input_names_stays() {
         assert_eq!(outputs(format, &trimmed.messages)[..2], outputs(format, &shortened)[..2]);
     }
 }
+
+#[test]
+fn a_file_that_lists_no_tools_is_trimmed_only_when_recall_is_promised() {
+    let messages = json!(aged(Call::shell("make", &chatter(1, 200))).render(Format::Pi)).to_string();
+    let is_cut = |flags: &[&str]| {
+        let arguments = [&["run", "--profile", "balanced", "-"], flags].concat();
+        Scratch::new().pipe(&arguments, &messages).ok().contains(" cut; jev_recall ref ")
+    };
+    assert_eq!((is_cut(&[]), is_cut(&["--with-recall"])), (false, true));
+}
