@@ -166,8 +166,7 @@ impl<Mirror: Default> Bus<Mirror> {
                 // Guessing could turn on what the user turned off, so only redaction goes on.
                 Err(problem) => {
                     problems.push(problem);
-                    let redacting = configured.installed.iter().filter(|stage| stage.manifest.redacts);
-                    let stages = Some(redacting.map(|stage| stage.name().into()).collect());
+                    let stages = Some(Vec::new());
                     self.build_setup(
                         &mut configured,
                         Config::default(),
@@ -179,12 +178,6 @@ impl<Mirror: Default> Bus<Mirror> {
             configured.setup = Arc::new(setup);
         }
         configured.setup.clone()
-    }
-
-    /// Adds the installed redacting stages to a named chain: what they hide, no evaluator or store may see.
-    pub fn with_redactors(&self, mut options: Options) -> Options {
-        options.stages.get_or_insert_default().extend(Registry::redactors(&*self.runtime, self.home()));
-        options
     }
 
     /// A carrier calls this as it starts, so that no request waits for a large stage to load.
@@ -202,7 +195,9 @@ impl<Mirror: Default> Bus<Mirror> {
             built_in.chain(installed.iter().map(Installed::name)).map(String::from).collect()
         });
         let mut refusals = Vec::new();
-        let mut setup = Setup::new(config, &options, |spec| {
+        let redactors =
+            Vec::from_iter(installed.iter().filter(|stage| stage.manifest.redacts).map(Installed::name));
+        let mut setup = Setup::new(config, &options, &redactors, |spec| {
             let pinned = installed.iter().find(|stage| stage.name() == spec);
             let is_current =
                 |stage: &&Arc<Stage>| pinned.is_none_or(|pinned| pinned.sha256 == stage.component.sha256());

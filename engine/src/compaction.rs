@@ -81,7 +81,15 @@ fn options<Mirror: Default>(bus: &Bus<Mirror>, mut settings: Map<String, Value>)
     settings.entry("judge").or_insert("metadata".into());
     settings.entry("preserve_recent").or_insert(PRESERVE_RECENT.into());
     options.settings.insert(STAGE.into(), settings);
-    bus.with_redactors(Options { stages: Some(vec![STAGE.into()]), ignore_switch: true, ..options })
+    Options { stages: Some(vec![STAGE.into()]), ignore_switch: true, ..options }
+}
+
+/// What a failed redacting stage withholds would be lost for good.
+fn ensure_no_failure(conversation: &Conversation) -> Result<(), Error> {
+    let failure = conversation.runners.iter().find_map(|runner| runner.last_failure.as_ref());
+    failure.map_or(Ok(()), |failure| {
+        Err(Error::Review(format!("a stage failed, so nothing was cut: {}", tame(&failure.to_string()))))
+    })
 }
 
 impl Compaction {
@@ -126,6 +134,7 @@ impl Compaction {
             .into_iter()
             .find(|plan| plan.stage == STAGE)
             .ok_or(Error::Engine)?;
+        ensure_no_failure(&conversation)?;
         let Plan { disclosure, pinned, open } = serde_json::from_str(&plan.plan)
             .map_err(|_| Error::Config("trim.judge must be metadata or text for a compaction".into()))?;
         let outline = conversation.outline();
@@ -180,13 +189,7 @@ impl Compaction {
         let mut approvals = Approvals::default();
         approvals.approved.insert(STAGE.into(), verdicts);
         let cut = self.bus.rehearse(&self.conversation, &approvals)?;
-        // What a failed redacting stage withholds would be lost for good.
-        if let Some(failure) = cut.runners.iter().find_map(|runner| runner.last_failure.as_ref()) {
-            return Err(Error::Review(format!(
-                "a stage failed, so nothing was cut: {}",
-                tame(&failure.to_string())
-            )));
-        }
+        ensure_no_failure(&cut)?;
         let (home, stats) = (self.bus.bounded_home(), &mut self.stats);
         for edit in cut.applied.edits().filter(|edit| edit.stage == STAGE) {
             recall::save_copies(&home, &cut, edit)?;

@@ -19,6 +19,7 @@ pub use reply::{Fault, Reply};
 use crate::Error;
 use crate::contract::Inquiry;
 use address::Address;
+pub use address::is_loopback;
 
 const TIMEOUT_MS: u64 = 10_000;
 const TIMEOUTS_MS: std::ops::RangeInclusive<u64> = 1..=120_000;

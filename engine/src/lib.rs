@@ -27,6 +27,7 @@ pub mod judging;
 pub mod kit;
 pub mod last_run;
 mod ledger;
+pub mod mask;
 pub mod memory_settings;
 pub mod memory_store;
 mod message;

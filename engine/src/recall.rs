@@ -155,7 +155,7 @@ pub(crate) fn save_copies(
         let key = outline.key(item);
         if cuts.iter().any(|cut| cut.note.contains(&key)) {
             let redacted = conversation.applied.redactions.text(outline, item);
-            let text = jev_secrets::mask(&redacted);
+            let text = crate::mask::mask(&redacted);
             store.replace(&copy_name(&key), format!("{}\n{text}", checksum(&text)).as_bytes())?;
         }
     }

@@ -33,7 +33,7 @@ pub struct Registry {
 
 /// Whether the engine's notes or a built-in stage go by this name.
 pub fn is_reserved(name: &str) -> bool {
-    [ENGINE, "judge"].contains(&name) || Profile::Lean.stages().contains(&name)
+    [ENGINE, crate::judging::STAGE].contains(&name) || Profile::Lean.stages().contains(&name)
 }
 
 impl Installed {
@@ -115,13 +115,6 @@ impl Registry {
             manifest.redacts.then(|| Installed { sha256: hash.into(), added: file.modified, manifest })
         };
         home.list(FOLDER).into_iter().flatten().filter_map(describe).collect()
-    }
-
-    /// The names of the redacting stages, even if the registry is lost.
-    pub(crate) fn redactors(runtime: &dyn Runtime, home: &dyn Store) -> Vec<String> {
-        let listed = Registry::load(home).map(|registry| registry.stages).unwrap_or_default();
-        let installed = if listed.is_empty() { Registry::salvage(runtime, home) } else { listed };
-        installed.iter().filter(|stage| stage.manifest.redacts).map(|stage| stage.name().into()).collect()
     }
 
     /// Whether any stage may be installed, which can be told without a wasm runtime.

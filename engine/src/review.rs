@@ -93,7 +93,7 @@ impl Conversation {
         let named = edits.iter().flat_map(|edit| edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs));
         let describe = |edit: &CheckedEdit| {
             let item = outline.item_at(edit.first_anchor());
-            let preview = jev_secrets::mask(&self.applied.redactions.text(outline, item))
+            let preview = crate::mask::mask(&self.applied.redactions.text(outline, item))
                 .chars()
                 .take(PREVIEW_CHARACTERS)
                 .collect();

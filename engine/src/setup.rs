@@ -18,7 +18,7 @@ const DESCRIBE_DEADLINE_MS: u64 = 2000;
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     pub profile: Option<Profile>,
-    /// Names or paths. None means the profile's chain and every installed stage.
+    /// Names or paths. None means the profile's chain and every installed stage. Redacting ones always run.
     pub stages: Option<Vec<String>>,
     pub settings: Settings,
     pub models: Vec<models::Entry>,
@@ -96,9 +96,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// The installed `redactors` join every chain, so that naming stages cannot let a secret through.
     pub fn new(
         mut config: Config,
         options: &Options,
+        redactors: &[&str],
         mut load: impl FnMut(&str) -> Result<Arc<Stage>, Error>,
     ) -> Setup {
         config.models.splice(..0, options.models.clone());
@@ -110,10 +112,17 @@ impl Setup {
             .clone()
             .unwrap_or_else(|| profile.stages().iter().map(|&name| name.into()).collect());
         let layers = [&profile.settings(), &setup.config.stages, &options.settings];
-        for spec in specs.into_iter().chain(options.also.map(String::from)) {
-            let link = load(&spec).and_then(|stage| {
+        let named = specs.iter().map(String::as_str).chain(options.also).map(|spec| (spec, true));
+        let unnamed = redactors.iter().copied().filter(|&name| specs.iter().all(|spec| spec != name));
+        for (spec, was_named) in named.chain(unnamed.map(|name| (name, false))) {
+            // A path may have given another build of it.
+            let stands_in = |link: &Link| link.stage.name() == spec && link.stage.manifest.redacts;
+            if !was_named && setup.chain.iter().any(stands_in) {
+                continue;
+            }
+            let link = load(spec).and_then(|stage| {
                 if let Some(problem) = setup.chain.iter().find_map(|link| stage.conflict(&link.stage)) {
-                    return Err(Error::Stage { spec, problem });
+                    return Err(Error::Stage { spec: spec.into(), problem });
                 }
                 let settings =
                     layers.iter().filter_map(|layer| layer.get(stage.name())).flat_map(Clone::clone);

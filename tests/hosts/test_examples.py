@@ -145,6 +145,21 @@ def test_redaction_goes_on_when_the_user_switches_off(cli, installer, home):
     assert outputs(result) == [output.replace(KEY, "[REDACTED]") for output in outputs(MIXED)]
 
 
+def test_naming_stages_leaves_no_redactor_out(hosts, installer, capfd):
+    prepare = installer("redact")
+    results = hosts.everywhere(turns(MIXED), prepare, stages=["dedup"])
+    assert [stage["name"] for stage in results[-1]["stats"]["stages"]] == ["redact", "dedup"]
+    assert_key_is_nowhere(results, prepare.homes, capfd)
+
+
+def test_compact_writes_nothing_while_a_redactor_refuses_its_settings(cli, installer, home):
+    installer("redact")(home)
+    (home / "config.toml").write_text("[stages.redact]\nunknown_setting = 1")
+    snapshot = json.dumps(conversation(("make", "warm")))
+    ran = subprocess.run([cli, "compact", "--dry-run", "-"], input=snapshot, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout, "unknown_setting" in ran.stderr) == (1, "", True)
+
+
 def test_a_redactor_outlives_its_registry(hosts, installer, capfd):
     install = installer("redact")
 

@@ -26,6 +26,14 @@ pub fn hosts(sh: &Shell) -> Result<()> {
 }
 
 pub fn guests(sh: &Shell) -> Result<()> {
-    let clippy = WasmRust::find(sh)?.cargo(sh)?.args(["clippy", "--release", "--locked", "--all-targets"]);
-    Ok(clippy.args(["--manifest-path", "guest/Cargo.toml", "--target", WASM_TARGET]).args(DENY).run()?)
+    let clippy = ["clippy", "--locked", "--manifest-path", "guest/Cargo.toml"];
+    WasmRust::find(sh)?
+        .cargo(sh)?
+        .args(clippy)
+        .args(["--release", "--target", WASM_TARGET])
+        .args(DENY)
+        .run()?;
+    // The test kit exists only natively.
+    let natively = cmd!(sh, "cargo {clippy...} --all-targets {DENY...}");
+    Ok(natively.env("CARGO_TARGET_DIR", crate::target().join("guest")).run()?)
 }

@@ -35,11 +35,16 @@ impl Address {
         if !is_name && number.is_err() || !url.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') {
             return refuse("is malformed; write it as https://HOST/PATH");
         }
-        let is_loopback =
-            host.eq_ignore_ascii_case("localhost") || number.is_ok_and(|number| number.is_loopback());
+        let is_loopback = is_loopback(host);
         if scheme == "http" && !is_loopback {
             return refuse("may use plain http:// only on loopback; use https://");
         }
         Ok(Address { url: url.into(), authority: authority.into(), is_loopback })
     }
+}
+
+/// An IPv6 address may have its brackets.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use jev_secrets::{MASK, mask};
+use jev_secrets::MASK;
 use serde_json::{Map, Value, json};
 
 use super::Fault;
 use super::provider::Wire;
 use crate::contract::{Inquiry, Question};
+use crate::mask::mask;
 
 const SIZE_LIMIT: usize = 256_000;
 /// The Decisions wire takes no more.

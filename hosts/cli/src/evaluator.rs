@@ -83,25 +83,9 @@ impl Courier {
     }
 }
 
-/// Any `reqwest` client needs this first.
-pub fn choose_cryptography() {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the small provider to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    // It fails only if a provider is installed already.
-    let _ = provider.install_default();
-}
-
 fn http_client(post: &Post) -> reqwest::Result<blocking::Client> {
-    choose_cryptography();
-    let mut builder = blocking::Client::builder().redirect(reqwest::redirect::Policy::none());
-    if post.is_loopback {
-        builder = builder.no_proxy();
-    }
-    if post.url.starts_with("http:") {
-        // Loading the system's certificates is slow, and fails where there are none.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build()
+    blocking::ClientBuilder::from(crate::network::client(post.is_loopback, post.url.starts_with("http:")))
+        .build()
 }
 
 fn exchange(client: &blocking::Client, post: &Post, deadline: Instant) -> io::Result<Reply> {

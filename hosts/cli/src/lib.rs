@@ -6,6 +6,7 @@ pub mod evaluator;
 pub mod input;
 mod install;
 mod memory;
+mod network;
 mod own_path;
 mod proxy;
 pub mod replay;

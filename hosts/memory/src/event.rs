@@ -4,8 +4,8 @@ use jev_engine::contract::ToolKind;
 use jev_engine::json::{Json, quote};
 use jev_engine::tools::classify;
 
-use crate::mask::ends_with_label;
 use crate::{Error, Result};
+use jev_engine::mask::ends_with_label;
 
 /// Their results only repeat the agent's own plan.
 const BOOKKEEPING: [&str; 6] = ["todowrite", "todoread", "todo", "update_plan", "taskupdate", "toolsearch"];

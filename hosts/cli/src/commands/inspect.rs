@@ -55,7 +55,6 @@ pub fn open(input: &Input, chain: &ChainFlags) -> Result<(Bus, Conversation, Out
     chain.set("dedup", "policy", "receipts");
     let options = Options { ignore_switch: true, ..chain.options(&["dedup".into()]) };
     let bus = chain.open_with(options, None)?.unrecorded();
-    let bus = bus.sibling(bus.with_redactors(bus.options().clone())).unrecorded().checked()?;
     let (conversation, outcome) = input.run_once(&bus, chain.format)?;
     ensure!(
         conversation.outline().message_count() <= MESSAGE_LIMIT,

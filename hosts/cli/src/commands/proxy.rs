@@ -63,7 +63,8 @@ impl Proxy {
             return Err(usage_error("an evaluator is only asked with --judge; add that flag"));
         }
         let is_itself = |url: &Url| {
-            url.host_str().is_some_and(route::is_loopback) && url.port_or_known_default() == Some(self.port)
+            url.host_str().is_some_and(jev_engine::evaluator::is_loopback)
+                && url.port_or_known_default() == Some(self.port)
         };
         if self.upstream.as_ref().is_some_and(is_itself) {
             return Err(usage_error("--upstream is the proxy's own address; give the provider's"));

@@ -19,8 +19,8 @@ impl Redactor {
         if !Registry::is_used(&home)? {
             return Ok(Redactor(None));
         }
-        let bus = jev_native::open(home, Options::default(), None)?;
-        let bus = bus.sibling(bus.with_redactors(Options::default())).checked()?.unrecorded();
+        let options = Options { stages: Some(Vec::new()), ..Options::default() };
+        let bus = jev_native::open(home, options, None)?.checked()?.unrecorded();
         Ok(Redactor((!bus.setup().chain.is_empty()).then_some(bus)))
     }
 

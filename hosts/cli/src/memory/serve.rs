@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN, TRANSFER_ENCODING};
-use axum::http::uri::Authority;
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use axum::http::{Method, StatusCode};
 use axum::{Json, Router};
 use jev_engine::canonical::sha256;
@@ -95,10 +94,8 @@ impl Api {
         let require =
             |holds: bool, status, problem: &str| holds.then_some(()).ok_or((status, problem.to_owned()));
 
-        let host = header(HOST).and_then(|host| host.parse::<Authority>().ok());
-        let is_local = host.is_some_and(|host| ["127.0.0.1", "localhost", "[::1]"].contains(&host.host()));
         require(
-            is_local && header(ORIGIN).is_none(),
+            crate::network::foreign_caller(request.uri(), request.headers()).is_none(),
             StatusCode::FORBIDDEN,
             "only local programs may call this, and no browser",
         )?;

@@ -58,15 +58,11 @@ pub struct Proxy {
 impl Proxy {
     /// `timeout` is how long an upstream may stay silent.
     pub fn new(editor: Editor, upstream: Option<Url>, timeout: Duration) -> Result<Proxy> {
-        crate::evaluator::choose_cryptography();
-        let is_local = upstream.as_ref().and_then(Url::host_str).is_some_and(route::is_loopback);
+        let is_local =
+            upstream.as_ref().and_then(Url::host_str).is_some_and(jev_engine::evaluator::is_loopback);
         let is_plain = upstream.as_ref().is_some_and(|url| url.scheme() == "http");
         let builder = || {
-            let builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-            let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
-            let builder = if is_local { builder.no_proxy() } else { builder };
-            // Reading the system's certificates is slow, and fails where there are none.
-            if is_plain { builder.tls_certs_only([]) } else { builder }
+            crate::network::client(is_local, is_plain).connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout)
         };
         let (client, upgrading) = (builder().build()?, builder().http1_only().build()?);
         Ok(Proxy { editor: Arc::new(editor), upstream, client, upgrading })

@@ -1,13 +1,10 @@
 //! The answers that the proxy gives itself, and the requests that it does not take.
 
 use axum::Json;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
-use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-
-use super::route::is_loopback;
 
 pub struct Refusal {
     status: StatusCode,
@@ -50,17 +47,9 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// A web page can reach loopback, directly or by pointing its own name there. Neither is served.
 pub fn admit(request: &Parts) -> Result<(), Refusal> {
-    let forbid = |message| Err(Refusal::new(StatusCode::FORBIDDEN, "permission_error", message));
-    let is_ours = |authority: &Authority| is_loopback(authority.host()) && !authority.as_str().contains('@');
-    let hosts: Vec<_> = request.headers.get_all(header::HOST).iter().collect();
-    let names_us = matches!(hosts[..], [host] if host.as_bytes().try_into().is_ok_and(|host| is_ours(&host)));
-    if !names_us || !request.uri.authority().is_none_or(is_ours) {
-        return forbid("the Host is not this machine; use 127.0.0.1 or localhost in the base URL");
-    }
-    if request.headers.contains_key(header::ORIGIN) || request.headers.contains_key("sec-fetch-site") {
-        return forbid("requests from a browser are not served");
+    if let Some(why) = crate::network::foreign_caller(&request.uri, &request.headers) {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "permission_error", why));
     }
     if !request.uri.path().starts_with('/') {
         return Err(Refusal::bad_request(

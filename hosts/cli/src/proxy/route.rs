@@ -1,7 +1,5 @@
 //! What a request is, and which of the fixed addresses it goes to.
 
-use std::net::IpAddr;
-
 use axum::http::{HeaderMap, Method, Uri};
 use jev_engine::format::Format;
 use reqwest::Url;
@@ -51,11 +49,6 @@ impl Route {
         };
         Some(Route { format, purpose })
     }
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 pub fn parse_upstream(text: &str) -> Result<Url, &'static str> {

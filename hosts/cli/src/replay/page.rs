@@ -1,6 +1,5 @@
 //! The replay as one page that needs no script and no network. The template escapes all text.
 
-use std::io::Write;
 use std::path::Path;
 
 use askama::Template;
@@ -73,10 +72,7 @@ impl Page {
     /// The page holds transcript text, so only its owner may read it.
     pub fn write(&self, report: &Report, path: &Path) -> anyhow::Result<()> {
         let html = Document { report, total: report.total(), sessions: &self.sessions }.render()?;
-        let mut options = std::fs::OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        Ok(options.write(true).create(true).truncate(true).open(path)?.write_all(html.as_bytes())?)
+        Ok(jev_native::save(path, html.as_bytes())?)
     }
 }
 

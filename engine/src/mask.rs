@@ -47,11 +47,11 @@ fn mask_literal(literal: &str, before: &str, depth: usize) -> Option<String> {
     }
     let decoded: String = serde_json::from_str(literal).ok()?;
     let masked = mask_at(&decoded, depth + 1);
-    (masked != decoded).then(|| jev_engine::json::quote(&masked))
+    (masked != decoded).then(|| crate::json::quote(&masked))
 }
 
 /// Whether a quoted value after `text` would be taken for a credential.
-pub(crate) fn ends_with_label(text: &str) -> bool {
+pub fn ends_with_label(text: &str) -> bool {
     let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(LABEL_BYTES))..];
     jev_secrets::find(&format!("{tail}\"x\"")).last().is_some_and(|found| found.start == tail.len() + 1)
 }
