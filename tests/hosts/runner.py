@@ -77,7 +77,7 @@ class Runner:
         with self.open(host, home, **options) as stream:
             return [stream.send(snapshot) for snapshot in snapshots]
 
-    def everywhere(self, snapshots, prepare=None, **options):
+    def everywhere(self, snapshots, prepare=None, among=HOSTS, **options):
         """The results, which must be the same in all hosts, down to the order of keys in messages.
 
         Each host has its own home, which `prepare` may fill.
@@ -85,7 +85,7 @@ class Runner:
         results = []
         with ExitStack() as stack:
             streams = {}
-            for host in HOSTS:
+            for host in among:
                 home = self.fixture("new_home")(self.config)
                 if prepare:
                     prepare(home)

@@ -62,7 +62,8 @@ def installer(cli, new_home, target):
 def assert_key_is_nowhere(results, homes, capfd):
     assert KEY[3:15] not in json.dumps(results) + "".join(capfd.readouterr())
     for home in homes:
-        stored = [path for path in home.glob("*/*") if path.parent.name not in ("cache", "stages")]
+        files = [path for path in home.rglob("*") if path.is_file()]
+        stored = [path for path in files if path.parent.name not in ("cache", "stages")]
         assert stored, "there is a ledger"
         assert not [path for path in stored if KEY[3:15].encode() in path.read_bytes()]
 

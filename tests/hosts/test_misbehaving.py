@@ -19,7 +19,6 @@ NOTHING = {"action": "saw", "count": 1}
 ASSEMBLED = {
     "tail-call-loop": failed(DEADLINE),
     "fill": failed(DEADLINE),
-    "memories": failed(MEMORY),
     "tables": failed(MEMORY),
     "bad-case": failed(TRAP),
     "bad-text": failed(TRAP),
@@ -48,7 +47,7 @@ def assembled(target):
     return lambda name: str(target / f"misbehaving/{name}.wasm")
 
 
-def check(hosts, stage, expected, settings=None):
+def check(hosts, stage, expected, settings=None, among=HOSTS):
     """Three turns beside dedup. The stage behaves in the first, and dedup has work in the other two."""
     second = {**rereading(), "now": NOW}
     first = {**second, "messages": second["messages"][:1]}
@@ -59,6 +58,7 @@ def check(hosts, stage, expected, settings=None):
     results = hosts.everywhere(
         [first, second, third],
         lambda home: (home / "config.toml").write_text(config),
+        among,
         stages=["dedup", stage],
         settings=settings or {},
     )
@@ -72,6 +72,14 @@ def check(hosts, stage, expected, settings=None):
 @pytest.mark.parametrize("name", ASSEMBLED)
 def test_an_assembled_component(hosts, assembled, name):
     check(hosts, assembled(name), ASSEMBLED[name])
+
+
+def test_growth_over_several_memories(hosts, assembled):
+    stage = assembled("memories")
+    check(hosts, stage, failed(MEMORY), among=[host for host in HOSTS if host != "node20"])
+    # Node 20 has no modules with several memories, so it refuses this one at load.
+    ran = subprocess.run(hosts.command("node20", {"stages": [stage]}), input=b"", capture_output=True)
+    assert (ran.returncode, b"this runtime cannot load it" in ran.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("act", ROGUE)

@@ -8,7 +8,7 @@ import model
 import pytest
 from harnesses import OpenCodeV1, OpenCodeV2, Pi
 
-PAUSED = "the stage rogue is paused: it ran past its deadline"
+PAUSED = "the stage rogue is failing: it ran past its deadline"
 
 
 def holds_a_notice(request):

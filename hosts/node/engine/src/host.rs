@@ -1,5 +1,6 @@
 //! The engine's host traits, over the JavaScript object that `engine.ts` passes in.
 
+use std::borrow::Cow;
 use std::io::ErrorKind;
 use std::sync::Arc;
 
@@ -111,7 +112,8 @@ impl host::Store for Home {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<host::Listed>, Error> {
-        serde_json::from_str(&self.list_files(folder).map_err(store_error(folder))?).map_err(|_| Error::Engine)
+        serde_json::from_str(&self.list_files(folder).map_err(store_error(folder))?)
+            .map_err(|_| Error::Engine)
     }
 }
 
@@ -186,8 +188,11 @@ impl Sandbox {
     ) -> Result<T, Failure> {
         let read = |index, is_native| match is_native {
             true => call.transcript.native(index).map(|json| Uint8Array::from(json.as_bytes())),
-            // SAFETY: the text outlives the call, and the bindings copy it before the engine runs again.
-            false => call.transcript.text(index).map(|text| unsafe { Uint8Array::view(text.as_bytes()) }),
+            false => call.transcript.text(index).map(|text| match text {
+                // SAFETY: the text outlives the call, and the bindings copy it before the engine runs again.
+                Cow::Borrowed(text) => unsafe { Uint8Array::view(text.as_bytes()) },
+                Cow::Owned(masked) => Uint8Array::from(masked.as_bytes()),
+            }),
         };
         let arguments = serde_json::to_vec(&arguments).expect("the contract's types are plain data");
         let answer = self.call(function, &arguments, call.deadline_ms as f64, &read).map_err(failure)?;
