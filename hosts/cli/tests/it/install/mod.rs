@@ -10,7 +10,10 @@ use std::fs;
 use serde_json::json;
 use user::{PI, User};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_jev-wasm");
+/// As the command sees its own path, also where the target directory is a link.
+fn program() -> String {
+    fs::canonicalize(env!("CARGO_BIN_EXE_jev-wasm")).unwrap().display().to_string()
+}
 
 #[test]
 fn a_plan_writes_nothing_and_a_second_install_changes_nothing() {
@@ -57,12 +60,21 @@ fn entries_start_this_command_with_its_home_and_workspace() {
         ".jev/wasm/generic-mcp.json",
     ] {
         let server = &user.json(file)["mcpServers"]["jev-wasm"];
-        assert_eq!((&server["command"], &server["args"]), (&json!(PROGRAM), &arguments), "{file}");
+        assert_eq!((&server["command"], &server["args"]), (&json!(program()), &arguments), "{file}");
     }
     let hook = &user.json(".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"];
     assert_eq!(
         shlex::split(hook.as_str().unwrap()).unwrap(),
-        [PROGRAM, "hook", "--harness", "codex", "--event", "Stop", "--home", home.to_str().unwrap()]
+        [
+            program().as_str(),
+            "hook",
+            "--harness",
+            "codex",
+            "--event",
+            "Stop",
+            "--home",
+            home.to_str().unwrap()
+        ]
     );
 
     user.change(".claude.json", |config| config["mcpServers"]["jev-wasm"]["env"] = json!({"A": "1"}));
@@ -91,7 +103,7 @@ fn each_home_variable_is_honoured_unless_a_flag_outranks_it() {
         user.run_with(&format!("install --target {target} --root {target}=~/named --apply"), &moved).ok();
         assert!(user.tree().keys().all(|name| name.is_empty() || name.starts_with("named")), "{variable}");
         user.run_with(&format!("install --target {target} --apply"), &moved).ok();
-        assert!(user.read(&format!("moved/{file}")).contains(PROGRAM), "{variable}");
+        assert!(user.read(&format!("moved/{file}")).contains(&program()), "{variable}");
 
         user.run(&format!("uninstall --root {target}=~/named --apply")).ok();
         assert!(user.home.join("moved").exists() && !user.home.join("named").exists());
@@ -222,12 +234,16 @@ fn entries_follow_a_command_that_was_renamed() {
     user.run("install --target codex --apply").ok();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let renamed = folder.path().join("jw");
-    fs::hard_link(PROGRAM, &renamed).unwrap();
+    fs::hard_link(program(), &renamed).unwrap();
     let mut command = std::process::Command::new(&renamed);
     command.args(["install", "--target", "codex", "--apply", "--home"]).arg(&user.home);
     assert!(command.output().unwrap().status.success());
     for file in [".codex/config.toml", ".codex/hooks.json"] {
-        assert!(user.read(file).contains("/jw") && !user.read(file).contains(PROGRAM), "{}", user.read(file));
+        assert!(
+            user.read(file).contains("/jw") && !user.read(file).contains(&program()),
+            "{}",
+            user.read(file)
+        );
     }
 }
 
