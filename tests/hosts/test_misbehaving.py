@@ -1,6 +1,7 @@
 """A stage that misbehaves has the same outcome in every host, and costs the turn only a note."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from runner import HOSTS
@@ -74,12 +75,39 @@ def test_an_assembled_component(hosts, assembled, name):
     check(hosts, assembled(name), ASSEMBLED[name])
 
 
-def test_growth_over_several_memories(hosts, assembled):
-    stage = assembled("memories")
-    check(hosts, stage, failed(MEMORY), among=[host for host in HOSTS if host != "node20"])
-    # Node 20 has no modules with several memories, so it refuses this one at load.
-    ran = subprocess.run(hosts.command("node20", {"stages": [stage]}), input=b"", capture_output=True)
-    assert (ran.returncode, b"this runtime cannot load it" in ran.stderr) == (1, True)
+def load(hosts, host, stage):
+    command = hosts.command(host, {"stages": [str(stage)]})
+    return subprocess.run(command, input="", capture_output=True, text=True, timeout=60)
+
+
+def test_growth_over_several_memories_of_one_module(hosts, assembled):
+    stage, lacking = assembled("memories"), ["node20", "bun"]
+    check(hosts, stage, failed(MEMORY), among=[host for host in HOSTS if host not in lacking])
+    # These runtimes have no modules with several memories.
+    for host in lacking:
+        assert "this runtime cannot load it" in load(hosts, host, stage).stderr
+
+
+def with_memories(component, count):
+    """Adds `count` instances of a core module that has a memory of 5,000 pages, which is 312 MiB."""
+    modules, at = 0, 8
+    while at < len(component):
+        modules += component[at] == 1
+        end = next(end for end in range(at + 1, at + 6) if component[end] < 0x80)
+        size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(component[at + 1 : end + 1]))
+        at = end + 1 + size
+    module = b"\0asm\1\0\0\0" + bytes.fromhex("05 04 01 00 88 27")
+    instances = bytes([count, *[0, modules, 0] * count])
+    return component + bytes([1, len(module)]) + module + bytes([2, len(instances)]) + instances
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_memories_of_several_modules_are_summed(hosts, assembled, tmp_path, host):
+    for count in (1, 2):
+        stage = tmp_path / f"{count}.wasm"
+        stage.write_bytes(with_memories(Path(assembled("clock")).read_bytes(), count))
+        ran = load(hosts, host, stage)
+        assert (ran.returncode, MEMORY in ran.stderr) == (count - 1, count == 2), ran.stderr
 
 
 @pytest.mark.parametrize("act", ROGUE)
