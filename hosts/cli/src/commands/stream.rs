@@ -1,7 +1,6 @@
 //! `run --stream`: a snapshot per input line, a result per output line.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 use anyhow::Result;
 use jev_engine::Error;
@@ -21,40 +20,15 @@ fn widen_pipes() {
     }
 }
 
-/// `Stdout` itself would search each answer for newlines.
-fn raw_stdout() -> std::io::Result<File> {
-    #[cfg(unix)]
-    let stdout = std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned();
-    #[cfg(windows)]
-    let stdout = std::os::windows::io::AsHandle::as_handle(&std::io::stdout()).try_clone_to_owned();
-    stdout.map(File::from)
-}
-
-/// `read_until`, whose search for the newline is several times slower. It stops past the size limit.
-fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> std::io::Result<()> {
-    line.clear();
-    while line.len() <= SIZE_LIMIT && line.last() != Some(&b'\n') {
-        let chunk = match input.fill_buf() {
-            Ok([]) => break,
-            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-            chunk => chunk?,
-        };
-        let length = memchr::memchr(b'\n', chunk).map_or(chunk.len(), |at| at + 1);
-        line.extend(&chunk[..length]);
-        input.consume(length);
-    }
-    Ok(())
-}
-
 pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
     widen_pipes();
     bus.keep_receipts("stream");
     let mut input = BufReader::with_capacity(CHUNK_BYTES, std::io::stdin().lock());
-    let mut output = BufWriter::with_capacity(CHUNK_BYTES, raw_stdout()?);
+    let mut output = BufWriter::with_capacity(CHUNK_BYTES, std::io::stdout().lock());
     let mut line = Vec::new();
     for number in 1u64.. {
-        read_line(&mut input, &mut line)?;
-        if line.is_empty() {
+        line.clear();
+        if input.by_ref().take(SIZE_LIMIT as u64 + 1).read_until(b'\n', &mut line)? == 0 {
             break;
         }
         let is_too_long = line.len() > SIZE_LIMIT && line.last() != Some(&b'\n');
