@@ -1,16 +1,16 @@
 //! One stage in one conversation: its instance, what it has been told, and its edits that wait.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::applied::Applied;
 use crate::contract::{Manifest, Proposal, Session, Turn};
-use crate::cut::CheckedEdit;
 use crate::host::{Call, Failure, Instance};
 use crate::outline::Outline;
 use crate::setup::{Link, Stage};
 use crate::snapshot::Request;
 use crate::transcript::Transcript;
+use crate::waitlist::Waitlist;
 
 const DEADLINE_MS_PER_NEW_MB: u64 = 100;
 /// Failures in a row before a stage sits out. One missed deadline is enough: the user felt that.
@@ -29,12 +29,6 @@ pub struct Scene<'a> {
     pub deadline_ms: u64,
 }
 
-pub struct Waiting {
-    pub edit: Arc<CheckedEdit>,
-    /// Bytes saved, as things stood when it was proposed.
-    pub gain: i64,
-}
-
 pub struct Runner {
     pub stage: Arc<Stage>,
     settings: String,
@@ -44,8 +38,10 @@ pub struct Runner {
     /// Anchors whose marks it has yet to hear of.
     pub stale_marks: BTreeSet<u32>,
     approvals: Option<Vec<String>>,
-    /// By first anchor.
-    pub waiting: BTreeMap<u32, Vec<Waiting>>,
+    /// Its `now` edits, which wait only where the model binds its thinking.
+    pub approved: Waitlist,
+    /// Its `when-it-pays` edits.
+    pub deferred: Waitlist,
     /// Anchors whose approved edits are to be undone.
     pub restores: BTreeSet<u32>,
     strikes: u32,
@@ -63,7 +59,8 @@ impl Runner {
             told: 0,
             stale_marks: BTreeSet::new(),
             approvals: None,
-            waiting: BTreeMap::new(),
+            approved: Waitlist::default(),
+            deferred: Waitlist::default(),
             restores: BTreeSet::new(),
             strikes: 0,
             pauses: 0,
@@ -80,10 +77,9 @@ impl Runner {
         self.told = items;
         self.approvals = None;
         self.restores.split_off(&anchors);
-        self.waiting.retain(|_, edits| {
-            edits.retain(|waiting| waiting.edit.lies_within(anchors));
-            !edits.is_empty()
-        });
+        for waitlist in [&mut self.approved, &mut self.deferred] {
+            waitlist.take(|edit| !edit.lies_within(anchors));
+        }
     }
 
     pub fn is_paused(&self) -> bool {

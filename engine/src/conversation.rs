@@ -14,6 +14,7 @@ use crate::chain::Runner;
 use crate::contract::Span;
 use crate::format::Format;
 use crate::ledger::{Ledger, RecordId};
+use crate::models::Model;
 use crate::outcome::{Outcome, StageStats, Stats};
 use crate::outline::Outline;
 use crate::patch::{Patch, write_messages};
@@ -28,6 +29,8 @@ pub struct Conversation {
     pub(crate) setup: Arc<Setup>,
     pub(crate) request: Request,
     pub(crate) bound: bool,
+    /// The request's model, once it has been looked up.
+    model: Option<Model>,
     approvals: Approvals,
     ledger: Ledger,
     /// The record that `applied` stands for.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::applied::Applied;
-use crate::chain::{Runner, Scene, Waiting};
+use crate::chain::{Runner, Scene};
 use crate::claims;
 use crate::contract::{Body, Note, Proposal, Timing};
 use crate::cut::CheckedEdit;
@@ -35,7 +35,8 @@ impl<'a> Decision<'a> {
         let (outline, stage) = (self.scene.outline, runner.stage.clone());
         let anchors = |items: Vec<u32>| items.into_iter().filter_map(|item| outline.anchor_of(item));
         for anchor in anchors(proposal.withdraw) {
-            runner.waiting.remove(&anchor);
+            runner.approved.withdraw(anchor);
+            runner.deferred.withdraw(anchor);
         }
         runner.restores.extend(anchors(proposal.restore));
         self.notes.relay(stage.name(), proposal.notes);
@@ -51,23 +52,21 @@ impl<'a> Decision<'a> {
                     for cut in &edit.cuts {
                         runner.restores.remove(&cut.at.item);
                     }
-                    let waiting = Waiting { gain: self.applied.gain(&edit), edit: Arc::new(edit) };
-                    runner.waiting.entry(waiting.edit.first_anchor()).or_default().push(waiting);
+                    let (gain, is_approved) = (self.applied.gain(&edit), edit.timing == Timing::Now);
+                    let waitlist = if is_approved { &mut runner.approved } else { &mut runner.deferred };
+                    waitlist.add(Arc::new(edit), gain);
                 }
             }
         }
 
         self.restore(runner);
-        let is_due =
-            |edit: &CheckedEdit| edit.timing == Timing::Now && (!self.scene.bound || self.is_arriving(edit));
-        let approved = take_waiting(runner, is_due);
+        let approved = runner.approved.take(|edit| !self.scene.bound || self.is_arriving(edit));
         for edit in approved.into_iter().chain(at_once) {
             if let Err(reason) = self.add(edit) {
                 self.notes.count(stage.name(), "refused", Some(reason));
             }
         }
-        let held = runner.restores.len()
-            + waiting(runner).filter(|waiting| waiting.edit.timing == Timing::Now).count();
+        let held = runner.restores.len() + runner.approved.count();
         if held > 0 {
             let detail = "this model binds its thinking to what was sent, so earlier text cannot change";
             self.notes.add(
@@ -139,25 +138,18 @@ impl<'a> Decision<'a> {
     /// Applies the `when-it-pays` edits in one batch, if the time has come.
     pub fn flush(&mut self, runners: &mut [Runner], cache: Cache) {
         let (outline, request) = (self.scene.outline, self.scene.request);
-        if self.scene.bound || runners.iter().all(|runner| runner.waiting.is_empty()) {
+        if self.scene.bound || runners.iter().all(|runner| runner.deferred.is_empty()) {
             return;
         }
         let recent = if request.cold { u32::MAX } else { schedule::recent_from(outline) };
-        let is_due = |edit: &CheckedEdit| edit.timing == Timing::WhenItPays && edit.last_anchor() < recent;
-        let saving = |runners: &[Runner]| {
-            runners
-                .iter()
-                .flat_map(waiting)
-                .filter(|waiting| is_due(&waiting.edit))
-                .map(|waiting| waiting.gain)
-                .sum()
-        };
-        if !request.cold && cache.reason_to_rewrite(saving(runners)).is_none() {
+        let is_due = |edit: &CheckedEdit| edit.last_anchor() < recent;
+        let saving = runners.iter().map(|runner| runner.deferred.gain(is_due)).sum();
+        if !request.cold && cache.reason_to_rewrite(saving).is_none() {
             return;
         }
 
         // Newest first: cutting a pointer frees the text that it needed.
-        let mut batch: Vec<_> = runners.iter_mut().flat_map(|runner| take_waiting(runner, is_due)).collect();
+        let mut batch: Vec<_> = runners.iter_mut().flat_map(|runner| runner.deferred.take(is_due)).collect();
         batch.sort_by_key(|edit| std::cmp::Reverse(edit.first_anchor()));
         // The estimate counted edits that may no longer fit, so the real saving has to pay too.
         let mut trial = self.applied.clone();
@@ -170,25 +162,12 @@ impl<'a> Decision<'a> {
             if request.cold || reason.is_some() {
                 let _ = self.add(edit);
             } else if let Some(runner) = runners.iter_mut().find(|runner| runner.stage.name() == edit.stage) {
-                let waiting = Waiting { gain: self.applied.gain(&edit), edit };
-                runner.waiting.entry(waiting.edit.first_anchor()).or_default().push(waiting);
+                let gain = self.applied.gain(&edit);
+                runner.deferred.add(edit, gain);
             }
         }
         if let Some(reason) = reason.filter(|_| !request.cold) {
             self.notes.engine("rewrote", reason);
         }
     }
-}
-
-pub fn waiting(runner: &Runner) -> impl Iterator<Item = &Waiting> {
-    runner.waiting.values().flatten()
-}
-
-fn take_waiting(runner: &mut Runner, is_due: impl Fn(&CheckedEdit) -> bool) -> Vec<Arc<CheckedEdit>> {
-    let mut due = Vec::new();
-    runner.waiting.retain(|_, edits| {
-        due.extend(edits.extract_if(.., |waiting| is_due(&waiting.edit)).map(|waiting| waiting.edit));
-        !edits.is_empty()
-    });
-    due
 }

@@ -51,6 +51,7 @@ mod text;
 pub mod tools;
 pub mod transcript;
 pub mod v1;
+mod waitlist;
 mod wrapped;
 
 pub use error::Error;

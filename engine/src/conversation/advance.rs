@@ -43,6 +43,7 @@ impl Conversation {
         let mut stale = self.take_in(means.setup, request, delta)?;
         // A peek knows less of the model and its tools than the last real request did.
         if !request.peek || !was_seen {
+            self.model = self.model.filter(|_| self.request.model == request.model);
             self.request = request.clone();
         }
 
@@ -108,7 +109,7 @@ impl Conversation {
             if is_changed { Arc::make_mut(&mut self.outline).update(delta, &request.pinned) } else { held };
         check_messages(&delta.changed, &self.outline)?;
         if !Arc::ptr_eq(&self.setup, setup) {
-            self.setup = setup.clone();
+            (self.setup, self.model) = (setup.clone(), None);
             self.runners = setup.chain.iter().map(Runner::new).collect();
         }
         let kept_anchors = self.outline.anchor_from(keep);
@@ -129,7 +130,7 @@ impl Conversation {
         self.head.map(|id| self.outline.item_at(self.ledger.record(id).anchors))
     }
 
-    fn cache(&self, was_seen: bool) -> Cache {
+    fn cache(&mut self, was_seen: bool) -> Cache {
         let cached_items = match self.recorded_items() {
             _ if self.request.compaction => 0,
             Some(items) => items,
@@ -140,7 +141,9 @@ impl Conversation {
         };
         let saved: i64 = if cached_items == 0 { 0 } else { self.applied.saved().values().sum() };
         Cache {
-            model: Model::named(&self.request.model, &self.setup.config.models),
+            model: *self
+                .model
+                .get_or_insert_with(|| Model::named(&self.request.model, &self.setup.config.models)),
             bytes: self.outline.billed_before(cached_items).saturating_add_signed(-saved),
             idle_ms: self.head.map_or(0, |id| self.request.now.saturating_sub(self.ledger.record(id).at)),
             near_limit: self.request.near_limit,

@@ -127,8 +127,7 @@ fn keep_facts(lines: &mut [Line], mut room: usize, is_code: bool) {
     if room == 0 {
         return;
     }
-    let mut facts = Facts::default();
-    facts.is_code = is_code;
+    let mut facts = Facts::new(lines.len(), is_code);
     let mut ranked: Vec<(f32, usize)> = Vec::new();
     for (at, line) in lines.iter().enumerate().filter(|(_, line)| line.fate != Fate::Hidden) {
         let value = facts.value(&line.text[gutter(line.text, true).map_or(0, |(_, length)| length)..]);

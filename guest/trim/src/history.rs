@@ -1,5 +1,7 @@
 //! What each result is, and whether the agent is still working with it.
 
+use std::collections::BTreeSet;
+
 use jev_stage::lines::{calls_back, holds_note};
 use jev_stage::{Body, Conversation, Index, Status, ToolKind, ToolOutput};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -59,12 +61,17 @@ struct Use {
 #[derive(Default)]
 pub struct History {
     done: Index,
+    calls: usize,
     /// Calls before the user last spoke.
     turn_start: usize,
     entries: Vec<Entry>,
     /// By file name, since one call gives a whole path and the next a relative one.
     file_ids: FxHashMap<String, usize>,
     uses: Vec<Use>,
+    /// By file, the results that nothing but another use of it can bring back into work.
+    resting: Vec<BTreeSet<Index>>,
+    /// Results whose share may not be what it was when they were last looked at.
+    unsettled: BTreeSet<Index>,
     /// The latest entry of each read, by its call's digest and by its file.
     by_digest: FxHashMap<String, usize>,
     by_file: FxHashMap<usize, usize>,
@@ -105,7 +112,7 @@ impl History {
             if let Some(call) = conversation.call(index) {
                 let number = Some(conversation.calls_before(index));
                 for file in self.files(&call.paths) {
-                    let used = &mut self.uses[file];
+                    let used = self.touch(file);
                     *(if call.kind == ToolKind::Write { &mut used.written } else { &mut used.read }) = number;
                 }
             } else if let Some(output) = conversation.output(index) {
@@ -114,17 +121,31 @@ impl History {
                 self.listen(conversation, index);
             }
         }
+        self.calls = conversation.calls_before(self.done);
+        self.unsettled.extend(&conversation.remarked);
+    }
+
+    fn touch(&mut self, file: usize) -> &mut Use {
+        self.unsettled.extend(std::mem::take(&mut self.resting[file]));
+        &mut self.uses[file]
+    }
+
+    pub fn unsettle_all(&mut self) {
+        self.unsettled = self.entries.iter().map(|entry| entry.index).collect();
     }
 
     fn listen(&mut self, conversation: &Conversation, index: Index) {
         let number = conversation.calls_before(index);
         if conversation.item(index).body == Body::User {
             self.turn_start = number;
+            self.unsettle_all();
         }
         let text = conversation.text(index).to_ascii_lowercase();
         let words = text.split(|character: char| !character.is_alphanumeric() && !"_.-".contains(character));
         for name in words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')) {
-            self.file_ids.get(name).inspect(|&&file| self.uses[file].mentioned = Some(number));
+            if let Some(&file) = self.file_ids.get(name) {
+                self.touch(file).mentioned = Some(number);
+            }
         }
     }
 
@@ -135,6 +156,7 @@ impl History {
         };
         let files = paths.iter().map(id).collect();
         self.uses.resize(self.file_ids.len(), Use::default());
+        self.resting.resize(self.file_ids.len(), BTreeSet::new());
         files
     }
 
@@ -145,20 +167,26 @@ impl History {
         if holds_note(&text) {
             let number = conversation.calls_before(output.call_index);
             self.pointed_at.extend(text.lines().filter_map(|line| number.checked_sub(calls_back(line)?)));
+            self.unsettle_all();
         }
         if is_read && output.item.size < STUB_BYTES && is_stub(&text) {
             if let Some(target) = earlier.or_else(|| self.by_file.get(files.first()?).copied()) {
                 self.entries[target].is_stubbed = true;
+                self.unsettled.insert(self.entries[target].index);
                 self.stubs.insert(output.index, self.entries[target].index);
             }
             return;
         }
         let Some(nature) = nature(output) else { return };
         if is_read && nature == Nature::Read {
-            earlier.inspect(|&earlier| self.entries[earlier].is_superseded = true);
+            if let Some(earlier) = earlier.map(|at| &mut self.entries[at]) {
+                earlier.is_superseded = true;
+                self.unsettled.insert(earlier.index);
+            }
             self.by_digest.insert(output.call.digest.clone(), self.entries.len());
             self.by_file.extend(files.iter().map(|&file| (file, self.entries.len())));
         }
+        self.unsettled.insert(output.index);
         self.entries.push(Entry {
             index: output.index,
             nature,
@@ -169,7 +197,11 @@ impl History {
     }
 
     pub fn nature(&self, index: Index) -> Option<Nature> {
-        self.entries.binary_search_by_key(&index, |entry| entry.index).ok().map(|at| self.entries[at].nature)
+        self.position(index).map(|at| self.entries[at].nature)
+    }
+
+    fn position(&self, index: Index) -> Option<usize> {
+        self.entries.binary_search_by_key(&index, |entry| entry.index).ok()
     }
 
     pub fn is_pointed_at(&self, conversation: &Conversation, index: Index) -> bool {
@@ -187,30 +219,52 @@ impl History {
         &'a self,
         conversation: &'a Conversation,
         limits: &'a Limits,
-    ) -> impl DoubleEndedIterator<Item = (Index, Option<f32>)> {
-        let (recent, calls) = (recent_from(conversation), conversation.calls_before(conversation.len()));
-        let is_within =
-            move |number: Option<usize>, window: usize| number.is_some_and(|number| calls - number < window);
-        let is_worked_on = move |&file: &usize| {
-            let Use { read, written, mentioned } = self.uses[file];
-            is_within(read, if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls })
-                || is_within(written, limits.write_calls)
-                || is_within(mentioned, limits.mention_calls)
-        };
-        let share = move |entry: &Entry| match entry.nature {
+    ) -> impl Iterator<Item = (Index, Option<f32>)> {
+        let recent = recent_from(conversation);
+        let stale = self.entries.iter().take_while(move |entry| entry.index < recent);
+        stale.map(|entry| (entry.index, self.share(conversation, limits, entry)))
+    }
+
+    /// The stale results that have to be looked at again.
+    pub fn take_unsettled(&mut self, conversation: &Conversation) -> BTreeSet<Index> {
+        let recent = self.unsettled.split_off(&recent_from(conversation));
+        std::mem::replace(&mut self.unsettled, recent)
+    }
+
+    /// A stale result's share. It comes up again when something happens that could change that.
+    pub fn settle(&mut self, conversation: &Conversation, limits: &Limits, index: Index) -> Option<f32> {
+        let entry = &self.entries[self.position(index)?];
+        // Work on a file ends by itself, as other calls are made.
+        if self.is_worked_on(limits, entry) {
+            self.unsettled.insert(index);
+        } else {
+            entry.files.iter().for_each(|&file| _ = self.resting[file].insert(index));
+        }
+        self.share(conversation, limits, entry)
+    }
+
+    fn share(&self, conversation: &Conversation, limits: &Limits, entry: &Entry) -> Option<f32> {
+        match entry.nature {
             _ if conversation.item(entry.index).size < limits.least_bytes => None,
             _ if self.is_pointed_at(conversation, entry.index) => None,
             Nature::Read if entry.is_superseded => Some(0.0),
             // The harness will not send the file again, so this copy is the only one.
             Nature::Read if entry.is_stubbed => None,
             Nature::Search => Some(limits.search_share),
-            _ if entry.files.iter().any(is_worked_on) => None,
+            _ if self.is_worked_on(limits, entry) => None,
             Nature::Read => Some(limits.read_share),
             Nature::Observation => Some(limits.output_share),
-        };
-        self.entries[..self.entries.partition_point(|entry| entry.index < recent)]
-            .iter()
-            .map(move |entry| (entry.index, share(entry)))
+        }
+    }
+
+    fn is_worked_on(&self, limits: &Limits, entry: &Entry) -> bool {
+        let is_within =
+            |number: Option<usize>, window: usize| number.is_some_and(|number| self.calls - number < window);
+        entry.files.iter().map(|&file| self.uses[file]).any(|Use { read, written, mentioned }| {
+            is_within(read, if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls })
+                || is_within(written, limits.write_calls)
+                || is_within(mentioned, limits.mention_calls)
+        })
     }
 }
 

@@ -7,7 +7,7 @@ mod inquiry;
 mod judged;
 mod settings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use jev_stage::lines::holds_note;
@@ -28,14 +28,16 @@ pub struct Trim {
     history: History,
     /// What each stale result's latest proposal was made from.
     proposed: BTreeMap<Index, Terms>,
+    /// By the result that holds a pointer, the stale results that it has relied on.
+    targets: BTreeMap<Index, BTreeSet<Index>>,
     recall_tool: Option<String>,
     verdicts: judged::Verdicts,
 }
 
 impl From<Settings> for Trim {
     fn from(settings: Settings) -> Self {
-        let (history, proposed, verdicts) = Default::default();
-        Trim { settings, history, proposed, recall_tool: None, verdicts }
+        let (history, proposed, targets, verdicts) = Default::default();
+        Trim { settings, history, proposed, targets, recall_tool: None, verdicts }
     }
 }
 
@@ -57,10 +59,12 @@ impl Stage for Trim {
     fn advance(&mut self, conversation: &Conversation, proposal: &mut Proposal) -> Result {
         self.history.advance(conversation);
         self.proposed.split_off(&conversation.keep);
+        self.targets.split_off(&conversation.keep);
         self.follow_verdicts(conversation, proposal)?;
         if self.recall_tool != conversation.recall_tool {
             self.recall_tool.clone_from(&conversation.recall_tool);
             proposal.withdraw.extend(std::mem::take(&mut self.proposed).into_keys());
+            self.history.unsettle_all();
         }
         let Some(tool) = &conversation.recall_tool else {
             proposal
@@ -125,9 +129,13 @@ impl Trim {
     fn cut_stale(&mut self, conversation: &Conversation, tool: &str, proposal: &mut Proposal) {
         let limits = self.settings.limits();
         // Newest first, so that it is known by then whether a pointer to this result is cut too.
-        for (index, share) in self.history.stale(conversation, &limits).rev() {
+        let mut unsettled = self.history.take_unsettled(conversation);
+        while let Some(index) = unsettled.pop_last() {
+            for need in conversation.needed(index).iter().filter(|need| need.by.item > index) {
+                self.targets.entry(need.by.item).or_default().insert(index);
+            }
             let stays = |need: &&Need| need.by.item <= index || !self.proposed.contains_key(&need.by.item);
-            let terms = share.map(|share| Terms {
+            let terms = self.history.settle(conversation, &limits, index).map(|share| Terms {
                 share,
                 needed: conversation
                     .needed(index)
@@ -140,6 +148,7 @@ impl Trim {
             if terms.as_ref() == self.proposed.get(&index) && (terms.is_none() || !is_remarked()) {
                 continue;
             }
+            unsettled.extend(self.targets.get(&index).into_iter().flatten());
             proposal.withdraw.push(index);
             self.proposed.remove(&index);
             if let Some(terms) = terms {

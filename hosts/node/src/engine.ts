@@ -5,16 +5,16 @@ import { type Post, carry, environment } from "./evaluator.js";
 import { errors, kit, limits } from "./generated/constants.js";
 import bindEngine from "./generated/engine.js";
 import { Home } from "./home.js";
-import { type Tape, changedPositions, record } from "./mirror.js";
-import { type EnginePatch, type Patches, apply, update } from "./patch.js";
+import { Mirror } from "./mirror.js";
+import { type EnginePatch, Patches } from "./patch.js";
 import { Loader } from "./stage/loader.js";
 import type { Bus, Options, Result, Snapshot } from "./types.js";
 
 type Engine = InstanceType<ReturnType<typeof bindEngine>["Engine"]>;
 
 /** What the engine last saw of a conversation, and made of it. It gives an empty object for a new one. */
-interface Mirror {
-  tapes?: Tape[];
+interface Held {
+  mirror?: Mirror;
   patches?: Patches;
 }
 
@@ -48,6 +48,8 @@ type Response = { text: string } | { ticket: number; post: Post };
 /** The engine panicked, and its instance is gone. */
 class Crash extends Error {}
 
+const encoder = new TextEncoder();
+const scratch = new Uint8Array(1 << 16);
 let compiled: WebAssembly.Module | undefined;
 
 function toJson(value: unknown, what: string): string {
@@ -57,6 +59,12 @@ function toJson(value: unknown, what: string): string {
     const problem = (cause as Error).message.split("\n")[0];
     throw new Error(`${what} cannot be written as JSON (${problem}); pass plain data`, { cause });
   }
+}
+
+/** Good until the next call. Most turns bring little, and a new buffer costs them more than filling it. */
+function encoded(text: string): Uint8Array {
+  const { read, written } = encoder.encodeInto(text, scratch);
+  return read === text.length ? scratch.subarray(0, written) : Buffer.from(text);
 }
 
 export class EngineBus implements Bus {
@@ -131,19 +139,17 @@ export class EngineBus implements Bus {
 
   #advance<Message>({ messages, ...fields }: Snapshot<Message>): Result<Message> {
     const request = toJson(fields, "the snapshot");
-    const mirror: Mirror = this.#call((engine) => engine.begin(request, Date.now()));
-    const tapes = (mirror.tapes ??= []);
-    const positions = changedPositions(messages, tapes);
+    const held: Held = this.#call((engine) => engine.begin(request, Date.now()));
+    const positions = (held.mirror ??= new Mirror()).changedPositions(messages);
     const changed = positions.map((at) => toJson(messages[at], `message ${at + 1}`));
     if (changed.reduce((size, json) => size + json.length, 0) > limits.snapshot) throw new Error(errors.tooLarge);
-    const bytes = Buffer.from(changed.join("\n"));
+    const bytes = encoded(changed.join("\n"));
     const answer = this.#call((engine) => engine.advance(messages.length, Uint32Array.from(positions), bytes));
 
     const { outcome, patches } = JSON.parse(answer) as Advanced;
-    update((mirror.patches ??= []), messages.length, patches);
-    for (const at of positions) tapes[at] = record(messages[at]);
-    tapes.length = messages.length;
-    return { messages: apply(messages, mirror.patches), ...outcome };
+    (held.patches ??= new Patches()).update(messages.length, patches);
+    held.mirror.update(messages, positions[0] ?? messages.length);
+    return { messages: held.patches.apply(messages), ...outcome };
   }
 
   /** The request goes out with what the ledger can replay in a new engine, or else as it came. */

@@ -3,6 +3,8 @@
 import { crypto, fs, os, path } from "./builtin.js";
 
 const EMPTY = Buffer.alloc(0);
+/** Room for what a turn adds to a file. The engine copies it before it reads again. */
+const tail = Buffer.alloc(1 << 14);
 
 function unlessMissing<T>(operation: () => T, otherwise: T): T {
   try {
@@ -15,18 +17,22 @@ function unlessMissing<T>(operation: () => T, otherwise: T): T {
 }
 
 function readFrom(file: string, offset: number): Buffer {
-  // On most turns nothing is new, and this finds that out with one call and no exception.
-  const size = fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
-  if (size <= offset) return EMPTY;
-  // The file may be replaced by a longer one in between. Only appended files are read from an offset.
-  if (offset === 0) return fs.readFileSync(file);
+  // Each turn looks for files that are mostly absent, and an exception is slow.
+  if (offset === 0) return fs.statSync(file, { throwIfNoEntry: false }) ? fs.readFileSync(file) : EMPTY;
   const descriptor = fs.openSync(file, "r");
   try {
-    const bytes = Buffer.allocUnsafe(size - offset);
+    const length = fs.readSync(descriptor, tail, 0, tail.length, offset);
+    if (length < tail.length) return tail.subarray(0, length);
+    const bytes = Buffer.allocUnsafe(Math.max(0, fs.fstatSync(descriptor).size - offset));
     return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, offset));
   } finally {
     fs.closeSync(descriptor);
   }
+}
+
+function appendTo(file: string, bytes: Uint8Array): true {
+  fs.appendFileSync(file, bytes, { mode: 0o600 });
+  return true;
 }
 
 export class Home {
@@ -49,7 +55,8 @@ export class Home {
   }
 
   append(name: string, bytes: Uint8Array): void {
-    fs.appendFileSync(this.#prepare(name), bytes, { mode: 0o600 });
+    const isDone = unlessMissing(() => appendTo(this.#file(name), bytes), false);
+    if (!isDone) appendTo(this.#prepare(name), bytes);
   }
 
   replace(name: string, bytes: Uint8Array): void {

@@ -1,72 +1,86 @@
 /** Finds the messages that changed since the last request, without serialising the others. */
 
-/** A message's keys and values in the order of a walk. It shares their strings, and no container. */
-export type Tape = unknown[];
+/**
+ * Values in the order of a walk, two entries for each: its kind, then a scalar itself or a container's size.
+ * A member has its key before that. The tape shares the messages' strings, and no container.
+ */
+type Tape = unknown[];
 
-const ARRAY = {};
-const OBJECT = {};
-const END = {};
+const SCALAR = 0;
+const ARRAY = 1;
+const OBJECT = 2;
 
-/** What JSON would hold in this object's place. */
-export function plain(value: object): unknown {
+/** What JSON would hold in this value's place. */
+export function plain(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
   const { toJSON } = value as { toJSON?: unknown };
   return typeof toJSON === "function" ? toJSON.call(value) : value;
 }
 
-function write(given: unknown, tape: Tape): Tape {
-  const value = typeof given === "object" && given !== null ? plain(given) : given;
+function write(given: unknown, tape: Tape): void {
+  const value = plain(given);
   if (typeof value !== "object" || value === null) {
-    tape.push(value);
+    tape.push(SCALAR, value);
   } else if (Array.isArray(value)) {
-    tape.push(ARRAY);
+    tape.push(ARRAY, value.length);
     for (const element of value) write(element, tape);
-    tape.push(END);
   } else {
-    tape.push(OBJECT);
+    const sizeAt = tape.push(OBJECT, 0) - 1;
     for (const key in value) {
+      (tape[sizeAt] as number)++;
       tape.push(key);
       write((value as Record<string, unknown>)[key], tape);
     }
-    tape.push(END);
   }
-  return tape;
-}
-
-export function record(message: unknown): Tape {
-  // The copy has no spare capacity, so a history's tapes take fewer cache lines.
-  return write(message, []).slice();
 }
 
 /** Where the tape goes on after this value, or 0 if it holds another. */
 function match(value: unknown, tape: Tape, at: number): number {
-  if (typeof value !== "object" || value === null) return tape[at] === value ? at + 1 : 0;
-  return matchObject(plain(value), tape, at);
+  // `Object.is` does not look at a string that is the very same one. `===` and `typeof` fetch it from memory.
+  return tape[at] === SCALAR && Object.is(tape[at + 1], value) ? at + 2 : matchObject(value, tape, at);
 }
 
 /** Apart from `match`, so that the compiler inlines that, and a string costs no call. */
-function matchObject(value: unknown, tape: Tape, start: number): number {
-  let at = start + 1;
-  if (typeof value !== "object" || value === null) return tape[start] === value ? at : 0;
+function matchObject(given: unknown, tape: Tape, start: number): number {
+  const value = plain(given);
+  let size = tape[start + 1] as number;
+  let at = start + 2;
+  if (typeof value !== "object" || value === null) return tape[start] === SCALAR && Object.is(size, value) ? at : 0;
   if (Array.isArray(value)) {
-    if (tape[start] !== ARRAY) return 0;
-    for (let index = 0; index < value.length; index++) {
+    if (tape[start] !== ARRAY || value.length !== size) return 0;
+    for (let index = 0; index < size; index++) {
       if ((at = match(value[index], tape, at)) === 0) return 0;
     }
-  } else {
-    if (tape[start] !== OBJECT) return 0;
-    for (const key in value) {
-      if (tape[at] !== key) return 0;
-      if ((at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
-    }
+    return at;
   }
-  return tape[at] === END ? at + 1 : 0;
+  if (tape[start] !== OBJECT) return 0;
+  for (const key in value) {
+    if (size-- === 0 || tape[at] !== key) return 0;
+    if ((at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
+  }
+  return size === 0 ? at : 0;
 }
 
-export function changedPositions(messages: readonly unknown[], tapes: readonly Tape[]): number[] {
-  const positions = [];
-  for (let at = 0; at < messages.length; at++) {
-    const tape = tapes[at];
-    if (tape === undefined || match(messages[at], tape, 0) === 0) positions.push(at);
+/** One tape for all messages, because the processor reads ahead in it. */
+export class Mirror {
+  readonly #tape: Tape = [];
+  readonly #starts: number[] = [];
+
+  changedPositions(messages: readonly unknown[]): number[] {
+    const [tape, starts, positions] = [this.#tape, this.#starts, [] as number[]];
+    for (let at = 0; at < messages.length; at++) {
+      if (at >= starts.length || match(messages[at], tape, starts[at]!) === 0) positions.push(at);
+    }
+    return positions;
   }
-  return positions;
+
+  /** The messages before `from` are as they were. */
+  update(messages: readonly unknown[], from: number): void {
+    this.#tape.length = this.#starts[from] ?? this.#tape.length;
+    this.#starts.length = from;
+    for (let at = from; at < messages.length; at++) {
+      this.#starts.push(this.#tape.length);
+      write(messages[at], this.#tape);
+    }
+  }
 }

@@ -12,47 +12,52 @@ interface Change {
   path: Path;
   value: string;
   isJson: boolean;
-}
-
-/** By message: its changes, null if it is removed, or nothing. */
-export type Patches = (Change[] | null | undefined)[];
-
-function decode([path, json]: [Path, string]): Change {
-  const isJson = !json.startsWith('"');
-  return { path, value: isJson ? json : (JSON.parse(json) as string), isJson };
-}
-
-export function update(patches: Patches, length: number, changes: [number, EnginePatch][]): void {
-  while (patches.length < length) patches.push(undefined);
-  for (const [at, patch] of changes) patches[at] = patch?.length === 0 ? undefined : patch && patch.map(decode);
-  patches.length = length;
+  /** Of the same message. */
+  next: Change | undefined;
 }
 
 function replaced(node: unknown, path: Path, depth: number, value: unknown): unknown {
-  if (depth === path.length) return value;
   const step = path[depth]!;
-  if (typeof step === "number") {
-    const elements = (plain(node as object) as unknown[]).slice();
-    elements[step] = replaced(elements[step], path, depth + 1, value);
-    return elements;
-  }
-  const members = { ...(plain(node as object) as Record<string, unknown>) };
-  members[step] = replaced(members[step], path, depth + 1, value);
-  return members;
+  const container = plain(node) as Record<string | number, unknown>;
+  const copy = (typeof step === "number" ? (container as unknown as unknown[]).slice() : { ...container }) as typeof container;
+  copy[step] = depth + 1 === path.length ? value : replaced(copy[step], path, depth + 1, value);
+  return copy;
 }
 
-export function apply<Message>(messages: readonly Message[], patches: Patches): Message[] {
-  const result = [];
-  for (let at = 0; at < messages.length; at++) {
-    const patch = patches[at];
-    if (patch === null) continue;
-    let message: unknown = messages[at];
-    if (patch) {
-      for (const { path, value, isJson } of patch) {
-        message = replaced(message, path, 0, isJson ? JSON.parse(value) : value);
-      }
+/** Every request applies them all, and fetching them from memory is most of that, so each is one object. */
+export class Patches {
+  /** By message: its changes, null if it is removed, or nothing. */
+  readonly #changes: (Change | null | undefined)[] = [];
+  /** A conversation has only a few different ones. */
+  readonly #paths = new Map<string, Path>();
+
+  update(length: number, patches: [number, EnginePatch][]): void {
+    while (this.#changes.length < length) this.#changes.push(undefined);
+    for (const [at, patch] of patches) {
+      this.#changes[at] = patch && patch.reduce<Change | undefined>((next, change) => this.#decode(change, next), undefined);
     }
-    result.push(message as Message);
+    this.#changes.length = length;
   }
-  return result;
+
+  apply<Message>(messages: readonly Message[]): Message[] {
+    const [changes, result] = [this.#changes, messages.slice()];
+    let length = 0;
+    for (let at = 0; at < result.length; at++) {
+      let change = changes[at];
+      if (change === null) continue;
+      let message: unknown = result[at];
+      for (; change !== undefined; change = change.next) {
+        message = replaced(message, change.path, 0, change.isJson ? JSON.parse(change.value) : change.value);
+      }
+      result[length++] = message as Message;
+    }
+    result.length = length;
+    return result;
+  }
+
+  #decode([path, json]: [Path, string], next: Change | undefined): Change {
+    const [key, isJson] = [JSON.stringify(path), !json.startsWith('"')];
+    if (!this.#paths.has(key)) this.#paths.set(key, path);
+    return { path: this.#paths.get(key)!, value: isJson ? json : (JSON.parse(json) as string), isJson, next };
+  }
 }

@@ -1,7 +1,9 @@
 //! The engine as `engine.ts` sees it. Structured values cross as JSON, and errors as one line of text.
 
+mod abi;
 mod host;
 mod review;
+mod stage;
 
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +20,8 @@ use serde::Serialize;
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
-use crate::host::{Home, Loader};
+use crate::host::Home;
+use crate::stage::Loader;
 
 /// In a snapshot, so that the limit on nesting is the same in every host.
 const MESSAGE_DEPTH: usize = 2;

@@ -16,10 +16,10 @@ type Unit = 0 | 1;
 
 /** The engine turns each code into its `Failure`. */
 export class Failure extends Error {
-  readonly code: "deadline" | "memory" | "output" | "trap" | "declined";
+  readonly code: "deadline" | "memory" | "output" | "trap";
 
-  constructor(code: Failure["code"], message: string = code) {
-    super(message);
+  constructor(code: Failure["code"]) {
+    super(code);
     this.code = code;
   }
 }
@@ -65,11 +65,8 @@ export class Meter {
       const result = enter();
       if (this.#stopped) throw this.#stopped;
       return result;
-    } catch (thrown) {
+    } catch {
       if (this.#stopped?.code === "deadline") throw this.#stopped;
-      // The bindings throw the error case of a result.
-      const { payload } = thrown as { payload?: unknown };
-      if (typeof payload === "string" && !this.#stopped) throw new Failure("declined", payload);
       throw this.#wasRefused ? new Failure("memory") : (this.#stopped ?? new Failure("trap"));
     }
   }
@@ -88,7 +85,7 @@ export class Meter {
     this.checkClock();
   }
 
-  /** Many strings or lists may share the same bytes, so the memory limit does not bound an answer. */
+  /** Many strings or lists may share the same bytes, so the memory limit does not bound an import's arguments. */
   lift(bytes: number): void {
     if ((this.#lifted += bytes) > limits.output) this.stop("output");
   }

@@ -60,7 +60,7 @@ fn bundle(component: &[u8], sha256: &str) -> anyhow::Result<Vec<u8>> {
             modules.push(CoreModule { name, size: guarded.len(), footprint });
             code.extend(guarded);
         } else {
-            source = bindings::adapt(str::from_utf8(&bytes)?);
+            source = bindings::adapt(str::from_utf8(&bytes)?)?;
         }
     }
     let header = serde_json::to_vec(&Header { version: 1, sha256, bindings: source.len(), modules })?;
