@@ -75,6 +75,10 @@ pub trait Instance: Send {
 pub trait Store: Send + Sync {
     /// The bytes from `offset` on. A missing file is empty.
     fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error>;
+    /// None if the file is missing, or if telling is no quicker than reading.
+    fn size(&self, _name: &str) -> Option<u64> {
+        None
+    }
     /// In one write, so that two processes never interleave.
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
     /// Atomically.

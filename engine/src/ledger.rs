@@ -64,6 +64,8 @@ pub struct Ledger {
     name: String,
     session: String,
     read_up_to: u64,
+    /// Bytes that this ledger has appended since it last read.
+    written: u64,
     records: HashMap<RecordId, Record>,
     /// The latest record of each request hash: this session's, and any session's.
     own: HashMap<u128, RecordId>,
@@ -83,6 +85,11 @@ impl Ledger {
                 session: format!("{:016x}", xxh3_64(session.as_bytes())),
                 ..Ledger::default()
             };
+        }
+        let unshared_size = self.read_up_to + std::mem::take(&mut self.written);
+        if store.size(&self.name) == Some(unshared_size) {
+            self.read_up_to = unshared_size;
+            return Ok(());
         }
         // The newline that was read last is read again. If the file was deleted, what it held has to be
         // forgotten: records that name a lost parent would be of no use after a restart.
@@ -168,7 +175,9 @@ impl Ledger {
         let json = serde_json::to_string(&record).expect("a record always serialises");
         let id = xxh3_64(json.as_bytes());
         // The first newline ends any line that a killed process left half written.
-        store.append(&self.name, format!("\n[\"{id:016x}\",{json}]\n").as_bytes())?;
+        let line = format!("\n[\"{id:016x}\",{json}]\n");
+store.append(&self.name, line.as_bytes())?;
+self.written += line.len() as u64;
         self.insert(id, record);
         Ok(id)
     }

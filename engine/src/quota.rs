@@ -74,6 +74,10 @@ impl Store for Bounded {
         self.store.read(name, offset)
     }
 
+    fn size(&self, name: &str) -> Option<u64> {
+        self.store.size(name)
+    }
+
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let _ = self.pay(bytes.len());
         self.store.append(name, bytes)

@@ -68,8 +68,10 @@ pub struct History {
     /// By file name, since one call gives a whole path and the next a relative one.
     file_ids: FxHashMap<String, usize>,
     uses: Vec<Use>,
-    /// By file, the results that nothing but another use of it can bring back into work.
+    /// By file, the settled results that another use of it unsettles.
     resting: Vec<BTreeSet<Index>>,
+    /// Results whose files are being worked on, by the number of calls at which that ends.
+    busy: BTreeSet<(usize, Index)>,
     /// Results whose share may not be what it was when they were last looked at.
     unsettled: BTreeSet<Index>,
     /// The latest entry of each read, by its call's digest and by its file.
@@ -123,6 +125,8 @@ impl History {
         }
         self.calls = conversation.calls_before(self.done);
         self.unsettled.extend(&conversation.remarked);
+        let ended = self.busy.extract_if(..(self.calls + 1, 0), |_| true);
+        self.unsettled.extend(ended.map(|(_, index)| index));
     }
 
     fn touch(&mut self, file: usize) -> &mut Use {
@@ -234,12 +238,8 @@ impl History {
     /// A stale result's share. It comes up again when something happens that could change that.
     pub fn settle(&mut self, conversation: &Conversation, limits: &Limits, index: Index) -> Option<f32> {
         let entry = &self.entries[self.position(index)?];
-        // Work on a file ends by itself, as other calls are made.
-        if self.is_worked_on(limits, entry) {
-            self.unsettled.insert(index);
-        } else {
-            entry.files.iter().for_each(|&file| _ = self.resting[file].insert(index));
-        }
+        entry.files.iter().for_each(|&file| _ = self.resting[file].insert(index));
+        self.busy.extend(self.work_ends(limits, entry).map(|end| (end, index)));
         self.share(conversation, limits, entry)
     }
 
@@ -251,20 +251,21 @@ impl History {
             // The harness will not send the file again, so this copy is the only one.
             Nature::Read if entry.is_stubbed => None,
             Nature::Search => Some(limits.search_share),
-            _ if self.is_worked_on(limits, entry) => None,
+            _ if self.work_ends(limits, entry).is_some() => None,
             Nature::Read => Some(limits.read_share),
             Nature::Observation => Some(limits.output_share),
         }
     }
 
-    fn is_worked_on(&self, limits: &Limits, entry: &Entry) -> bool {
-        let is_within =
-            |number: Option<usize>, window: usize| number.is_some_and(|number| self.calls - number < window);
-        entry.files.iter().map(|&file| self.uses[file]).any(|Use { read, written, mentioned }| {
-            is_within(read, if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls })
-                || is_within(written, limits.write_calls)
-                || is_within(mentioned, limits.mention_calls)
-        })
+    /// If the agent is working on one of its files, the number of calls at which that counts as over.
+    fn work_ends(&self, limits: &Limits, entry: &Entry) -> Option<usize> {
+        let windows = entry.files.iter().flat_map(|&file| {
+            let Use { read, written, mentioned } = self.uses[file];
+            let read_calls = if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls };
+            [(read, read_calls), (written, limits.write_calls), (mentioned, limits.mention_calls)]
+        });
+        let ends = windows.filter_map(|(number, calls)| Some(number?.saturating_add(calls)));
+        ends.max().filter(|&end| end > self.calls)
     }
 }
 

@@ -87,6 +87,10 @@ impl Store for Home {
         })
     }
 
+    fn size(&self, name: &str) -> Option<u64> {
+        self.0.join(name).metadata().ok().map(|file| file.len())
+    }
+
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]

@@ -3,8 +3,6 @@
 import { crypto, fs, os, path } from "./builtin.js";
 
 const EMPTY = Buffer.alloc(0);
-/** Room for what a turn adds to a file. The engine copies it before it reads again. */
-const tail = Buffer.alloc(1 << 14);
 
 function unlessMissing<T>(operation: () => T, otherwise: T): T {
   try {
@@ -17,13 +15,14 @@ function unlessMissing<T>(operation: () => T, otherwise: T): T {
 }
 
 function readFrom(file: string, offset: number): Buffer {
-  // Each turn looks for files that are mostly absent, and an exception is slow.
-  if (offset === 0) return fs.statSync(file, { throwIfNoEntry: false }) ? fs.readFileSync(file) : EMPTY;
+  // On most turns nothing is new, and this finds that out with one call and no exception.
+  const size = fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (size <= offset) return EMPTY;
+  // The file may be replaced by a longer one in between. Only appended files are read from an offset.
+  if (offset === 0) return fs.readFileSync(file);
   const descriptor = fs.openSync(file, "r");
   try {
-    const length = fs.readSync(descriptor, tail, 0, tail.length, offset);
-    if (length < tail.length) return tail.subarray(0, length);
-    const bytes = Buffer.allocUnsafe(Math.max(0, fs.fstatSync(descriptor).size - offset));
+    const bytes = Buffer.allocUnsafe(size - offset);
     return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, offset));
   } finally {
     fs.closeSync(descriptor);
@@ -52,6 +51,10 @@ export class Home {
 
   read(name: string, offset: number): Buffer {
     return unlessMissing(() => readFrom(this.#file(name), offset), EMPTY);
+  }
+
+  size(name: string): number {
+    return fs.statSync(this.#file(name)).size;
   }
 
   append(name: string, bytes: Uint8Array): void {

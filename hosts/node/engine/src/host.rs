@@ -12,6 +12,8 @@ extern "C" {
     pub type Home;
     #[wasm_bindgen(method, catch, js_name = read)]
     fn read_file(this: &Home, name: &str, offset: f64) -> Result<Vec<u8>, Thrown>;
+    #[wasm_bindgen(method, catch, js_name = size)]
+    fn file_size(this: &Home, name: &str) -> Result<f64, Thrown>;
     #[wasm_bindgen(method, catch, js_name = append)]
     fn append_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = replace)]
@@ -67,6 +69,10 @@ fn store_error(name: &str) -> impl FnOnce(Thrown) -> Error {
 impl host::Store for Home {
     fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error> {
         self.read_file(name, offset as f64).map_err(store_error(name))
+    }
+
+    fn size(&self, name: &str) -> Option<u64> {
+        self.file_size(name).ok().map(|size| size as u64)
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
