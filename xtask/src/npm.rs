@@ -61,22 +61,23 @@ fn package_shell(sh: &Shell) -> Result<Shell> {
 
 /// Fills `dist/` in the package.
 fn build(sh: &Shell) -> Result<()> {
-    let cargo = WasmRust::find(sh)?.cargo(sh)?.args(["build", "--quiet", "--release", "--locked"]);
-    cargo.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET]).quiet().run()?;
-    let (sh, bin) = (package_shell(sh)?, runtimes(sh)?);
-    sh.remove_path("dist")?;
-    for name in ["engine", "transpiler"] {
-        bind(&sh, name)?;
+    let (package, bin) = (package_shell(sh)?, runtimes(sh)?);
+    package.remove_path("dist")?;
+    for (name, profile) in [("engine", "engine"), ("transpiler", "release")] {
+        let cargo = WasmRust::find(sh)?.cargo(sh)?.args(["build", "--quiet", "--locked", "--profile", profile]);
+        let cargo = cargo.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET]);
+        cargo.arg(format!("--package=jev-js-{name}")).quiet().run()?;
+        bind(&package, name, &WasmRust::output(profile, &format!("jev_js_{name}")))?;
     }
     let stages = BUILT_IN.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));
-    Ok(cmd!(sh, "{bin}/node scripts/build.js {stages...}").quiet().run()?)
+    Ok(cmd!(package, "{bin}/node scripts/build.js {stages...}").quiet().run()?)
 }
 
 /// wasm-bindgen's bindings hold one instance for good. Inside a function they give a new one on each
 /// call, which is how a panic is survived, and how the transpiler's memory is given back.
-fn bind(sh: &Shell, name: &str) -> Result<()> {
+fn bind(sh: &Shell, name: &str, wasm: &Path) -> Result<()> {
     let mut bindgen = Bindgen::new();
-    bindgen.input_path(WasmRust::output(&format!("jev_js_{name}"))).no_modules(true)?.typescript(true);
+    bindgen.input_path(wasm).no_modules(true)?.typescript(true);
     let mut output = bindgen.remove_name_section(true).remove_producers_section(true).generate_output()?;
     let source = format!("export default function bind() {{\n{}\nreturn wasm_bindgen;\n}}\n", output.js());
     let types = format!(

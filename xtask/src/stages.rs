@@ -30,7 +30,7 @@ fn build(sh: &Shell) -> Result<Vec<(String, Vec<u8>)>> {
     let component = |name| {
         ComponentEncoder::default()
             .validate(true)
-            .module(&sh.read_binary_file(WasmRust::output(name))?)?
+            .module(&sh.read_binary_file(WasmRust::output("release", name))?)?
             .encode()
     };
     let (mut files, mut sums) =

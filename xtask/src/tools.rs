@@ -89,8 +89,8 @@ impl WasmRust {
             .env("CARGO_TARGET_DIR", crate::target().join("wasm")))
     }
 
-    pub fn output(name: &str) -> PathBuf {
-        crate::target().join("wasm").join(WASM_TARGET).join("release").join(name).with_extension("wasm")
+    pub fn output(profile: &str, name: &str) -> PathBuf {
+        crate::target().join("wasm").join(WASM_TARGET).join(profile).join(name).with_extension("wasm")
     }
 }
 

@@ -144,7 +144,7 @@ export class EngineBus implements Bus {
     const changed = positions.map((at) => toJson(messages[at], `message ${at + 1}`));
     if (changed.reduce((size, json) => size + json.length, 0) > limits.snapshot) throw new Error(errors.tooLarge);
     const bytes = encoded(changed.join("\n"));
-    const answer = this.#call((engine) => engine.advance(messages.length, Uint32Array.from(positions), bytes));
+    const answer = this.#call((engine) => engine.advance(messages.length, new Uint32Array(positions), bytes));
 
     const { outcome, patches } = JSON.parse(answer) as Advanced;
     (held.patches ??= new Patches()).update(messages.length, patches);

@@ -67,7 +67,9 @@ export class Mirror {
   readonly #starts: number[] = [];
 
   changedPositions(messages: readonly unknown[]): number[] {
-    const [tape, starts, positions] = [this.#tape, this.#starts, [] as number[]];
+    const tape = this.#tape;
+    const starts = this.#starts;
+    const positions = [];
     for (let at = 0; at < messages.length; at++) {
       if (at >= starts.length || match(messages[at], tape, starts[at]!) === 0) positions.push(at);
     }

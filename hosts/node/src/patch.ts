@@ -16,10 +16,18 @@ interface Change {
   next: Change | undefined;
 }
 
+type Container = Record<string | number, unknown>;
+
+function copyOf(given: Container): Container {
+  const node = (typeof given["toJSON"] === "function" ? plain(given) : given) as Container;
+  if (Array.isArray(node)) return node.slice() as unknown as Container;
+  // Assigning is quicker than spreading, but takes that one key for the prototype.
+  return Object.hasOwn(node, "__proto__") ? { ...node } : Object.assign({}, node);
+}
+
 function replaced(node: unknown, path: Path, depth: number, value: unknown): unknown {
+  const copy = copyOf(node as Container);
   const step = path[depth]!;
-  const container = plain(node) as Record<string | number, unknown>;
-  const copy = (typeof step === "number" ? (container as unknown as unknown[]).slice() : { ...container }) as typeof container;
   copy[step] = depth + 1 === path.length ? value : replaced(copy[step], path, depth + 1, value);
   return copy;
 }
@@ -40,7 +48,8 @@ export class Patches {
   }
 
   apply<Message>(messages: readonly Message[]): Message[] {
-    const [changes, result] = [this.#changes, messages.slice()];
+    const changes = this.#changes;
+    const result = messages.slice();
     let length = 0;
     for (let at = 0; at < result.length; at++) {
       let change = changes[at];
