@@ -40,12 +40,15 @@ const MEASURES = {
   async warmTurn(/** @type {"lossless" | "balanced"} */ profile, /** @type {string} */ history) {
     const bus = await createBus({ profile });
     const first = whole.messages.length - 2 * WARM_TURNS;
+    const upTo = (/** @type {number} */ end) => {
+      const kept = whole.messages.slice(0, end);
+      return history === "parsed" ? JSON.parse(JSON.stringify(kept)) : kept;
+    };
     // As in a real session, old messages have their edits, which every turn must apply again.
-    bus.transform({ ...request("warm", whole.messages.slice(0, first)), cold: true });
+    bus.transform({ ...request("warm", upTo(first)), cold: true });
     const [turns, baselines] = [[], []];
     for (let end = first + 2; end <= whole.messages.length; end += 2) {
-      const kept = whole.messages.slice(0, end);
-      const messages = history === "parsed" ? JSON.parse(JSON.stringify(kept)) : kept;
+      const messages = upTo(end);
       turns.push(milliseconds(() => bus.transform(request("warm", messages))));
       baselines.push(milliseconds(() => JSON.stringify(messages)));
     }

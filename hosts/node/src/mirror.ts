@@ -10,6 +10,12 @@ const SCALAR = 0;
 const ARRAY = 1;
 const OBJECT = 2;
 
+/**
+ * For scalars. Unlike `===`, neither fetches a string that is the very same one from memory.
+ * Bun's `Object.is` compares long strings a byte at a time.
+ */
+const isSame = (globalThis as { Bun?: { deepEquals: typeof Object.is } }).Bun?.deepEquals ?? Object.is;
+
 /** What JSON would hold in this value's place. */
 export function plain(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
@@ -36,8 +42,7 @@ function write(given: unknown, tape: Tape): void {
 
 /** Where the tape goes on after this value, or 0 if it holds another. */
 function match(value: unknown, tape: Tape, at: number): number {
-  // `Object.is` does not look at a string that is the very same one. `===` and `typeof` fetch it from memory.
-  return tape[at] === SCALAR && Object.is(tape[at + 1], value) ? at + 2 : matchObject(value, tape, at);
+  return tape[at] === SCALAR && isSame(tape[at + 1], value) ? at + 2 : matchObject(value, tape, at);
 }
 
 /** Apart from `match`, so that the compiler inlines that, and a string costs no call. */
