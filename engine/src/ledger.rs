@@ -176,8 +176,8 @@ impl Ledger {
         let id = xxh3_64(json.as_bytes());
         // The first newline ends any line that a killed process left half written.
         let line = format!("\n[\"{id:016x}\",{json}]\n");
-store.append(&self.name, line.as_bytes())?;
-self.written += line.len() as u64;
+        store.append(&self.name, line.as_bytes())?;
+        self.written += line.len() as u64;
         self.insert(id, record);
         Ok(id)
     }

@@ -261,7 +261,8 @@ impl History {
     fn work_ends(&self, limits: &Limits, entry: &Entry) -> Option<usize> {
         let windows = entry.files.iter().flat_map(|&file| {
             let Use { read, written, mentioned } = self.uses[file];
-            let read_calls = if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls };
+            let read_calls =
+                if read >= Some(self.turn_start) { limits.turn_calls } else { limits.read_calls };
             [(read, read_calls), (written, limits.write_calls), (mentioned, limits.mention_calls)]
         });
         let ends = windows.filter_map(|(number, calls)| Some(number?.saturating_add(calls)));

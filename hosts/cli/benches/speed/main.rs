@@ -1,17 +1,17 @@
 //! The command's speed and memory. Prints each figure's name, its ratio to a baseline, and its target.
 
 mod history;
+mod stream;
 
-use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use history::Lines;
+use stream::Session;
 
 const MESSAGES: usize = 1500;
-const WARM_TURNS: usize = 60;
 const LOAD_AND_DUMP: &str =
     "import json,sys; sys.stdout.write(json.dumps(json.load(open(sys.argv[1], encoding='utf-8'))))";
 /// A child's peak memory includes its parent's at the fork, so a small process has to start it.
@@ -69,39 +69,6 @@ impl Bench {
         Ok(path)
     }
 
-    /// From writing a line into the pipe to having read the answer, against parsing that line.
-    fn warm_turn(&self, profile: &str, count: usize) -> Result<f64> {
-        let mut child = self
-            .run("--stream")
-            .args(["--profile", profile])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let (mut output, mut answer) = (BufReader::with_capacity(1 << 20, output), Vec::new());
-        let rounds = WARM_TURNS.min(count / 4).min(200_000 / count);
-        let messages = history::messages(count + 2 * rounds, Lines::Varied);
-        let (mut turns, mut parses) = (Vec::new(), Vec::new());
-        for turn in 0..rounds {
-            let line = history::snapshot(&messages[..=count + 2 * turn]).replacen("bench", profile, 1) + "\n";
-            answer.clear();
-            turns.push(seconds(|| {
-                Ok(input
-                    .write_all(line.as_bytes())
-                    .and_then(|()| output.read_until(b'\n', &mut answer))
-                    .map(drop)?)
-            })?);
-            ensure!(answer.starts_with(b"{\"messages\""), "the turn failed");
-            let start = Instant::now();
-            let parsed: serde_json::Value = serde_json::from_str(&line)?;
-            parses.push(start.elapsed().as_secs_f64());
-            std::hint::black_box(parsed);
-        }
-        drop(input);
-        child.wait()?;
-        Ok(median(turns) / median(parses))
-    }
-
     /// Against 60 MB plus six times the input.
     fn memory(&self, file: &Path) -> Result<f64> {
         let printed =
@@ -134,14 +101,23 @@ fn main() -> Result<()> {
         1.5,
     );
     if let Some(count) = count {
-        report("warm stream turn, balanced / serde_json parse", bench.warm_turn("balanced", count)?, 1.0);
+        report(
+            "warm stream turn, balanced / serde_json parse",
+            Session::new(count)?.turn(&bench, "balanced")?,
+            1.0,
+        );
         return Ok(());
     }
+    let session = Session::new(MESSAGES)?;
     for profile in ["lossless", "balanced"] {
         report(
             &format!("warm stream turn, {profile} / serde_json parse"),
-            bench.warm_turn(profile, MESSAGES)?,
+            session.turn(&bench, profile)?,
             1.0,
+        );
+        let (ours, echo) = session.round_trips(&bench, profile)?;
+        println!(
+            "CLI: round trip through pipes, {profile} / serde_json parse\t{ours:.2}\t(an echo: {echo:.2})"
         );
     }
     for (name, lines) in [("varied", Lines::Varied), ("alike", Lines::Alike)] {
