@@ -25,12 +25,15 @@ ASSEMBLED = {
     "bad-text": failed(TRAP),
     "bad-pointer": failed(TRAP),
     "bad-length": failed(TRAP),
+    "odd-pointer": failed(TRAP),
+    "shared-bytes": failed(OUTPUT),
     "file": failed(TRAP),
     "socket": failed(TRAP),
     "clock": NOTHING,
     "random": NOTHING,
     "environment": NOTHING,
     "directories": NOTHING,
+    "utf16": NOTHING,
 }
 ROGUE = {
     "loop": failed(DEADLINE),
@@ -73,6 +76,11 @@ def check(hosts, stage, expected, settings=None, among=HOSTS):
 @pytest.mark.parametrize("name", ASSEMBLED)
 def test_an_assembled_component(hosts, assembled, name):
     check(hosts, assembled(name), ASSEMBLED[name])
+
+
+def test_a_stage_composed_of_two_components(hosts, root):
+    """The clock case, plugged into a component whose clock says 7."""
+    check(hosts, str(root / "tests/fixtures/composed.wasm"), {"action": "saw", "count": 2})
 
 
 def load(hosts, host, stage):

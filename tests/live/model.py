@@ -258,7 +258,12 @@ def serve(project, log):
         def log_message(self, *_):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    listen(Handler)
+
+
+def listen(handler):
+    """Prints the port, and serves until stdin closes."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     print(server.server_port, flush=True)
     sys.stdin.read()

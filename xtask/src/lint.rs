@@ -1,12 +1,15 @@
 //! rustfmt and clippy for each workspace. The other languages' linters are with their packages.
 
+use std::path::Path;
+
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::tools::{WASM_TARGET, WasmRust};
 use crate::{examples, npm, python};
 
 const DENY: [&str; 3] = ["--", "--deny", "warnings"];
+const HOSTS: [&str; 5] = ["jev-engine", "jev-memory", "jev-native", "jev-python", "jev-wasm"];
 
 pub fn all(sh: &Shell) -> Result<()> {
     [layout, python::lint, hosts, guests, npm::lint, examples::lint].iter().try_for_each(|lint| lint(sh))
@@ -19,10 +22,24 @@ pub fn layout(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Runs clippy, with warnings denied, as the compiler of a `cargo build`. `cargo clippy` would check every
+/// dependency apart from building it, which takes minutes. The linted `packages` are built unoptimised.
+pub fn clippy_in(build: Cmd, driver: &Path, packages: &[&str]) -> Result<()> {
+    let unoptimised =
+        packages.iter().map(|name| format!("--config=profile.release.package.{name}.opt-level=0"));
+    let build = build.args(unoptimised).env("RUSTC_WORKSPACE_WRAPPER", driver);
+    Ok(build.env("CLIPPY_ARGS", "-Dwarnings").run()?)
+}
+
 pub fn hosts(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo clippy --release --locked --workspace --all-targets {DENY...}").run()?;
-    Ok(cmd!(sh, "cargo clippy --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask {DENY...}")
-        .run()?)
+    let driver = Path::new("clippy-driver");
+    let hosts = cmd!(sh, "cargo build --release --locked --workspace --lib --bins --tests --bench=*");
+    clippy_in(hosts.env("PYO3_BUILD_EXTENSION_MODULE", "1"), driver, &HOSTS)?;
+    clippy_in(
+        cmd!(sh, "cargo build --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask"),
+        driver,
+        &[],
+    )
 }
 
 pub fn guests(sh: &Shell) -> Result<()> {

@@ -46,7 +46,7 @@ fn main() -> Result<()> {
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
         ["wheel"] => wheel::build(&sh).map(drop),
-        ["pytest"] => python::pytest(&sh),
+        ["pytest"] => python::pytest(&sh, "tests"),
         _ => bail!("{USAGE}"),
     }
 }

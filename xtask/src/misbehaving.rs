@@ -19,7 +19,8 @@ pub fn build(sh: &Shell) -> Result<()> {
         let (imports, rest): (Vec<_>, Vec<_>) = fields.lines().partition(|line| line.starts_with("(import"));
         let text = format!("(module {}\n{frame}{}\n{describing})", imports.join("\n"), rest.join("\n"));
         let mut module = wat::parse_str(text).with_context(|| name.to_owned())?;
-        embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+        let encoding = if name == "utf16" { StringEncoding::UTF16 } else { StringEncoding::UTF8 };
+        embed_component_metadata(&mut module, &resolve, world, encoding)?;
         let component = ComponentEncoder::default().validate(true).module(&module)?.encode()?;
         sh.write_file(crate::target().join(format!("misbehaving/{name}.wasm")), component)?;
     }

@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use wasm_bindgen_cli_support::Bindgen;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
+use crate::lint;
 use crate::stages::BUILT_IN;
 use crate::tools::{self, WASM_TARGET, WasmRust};
 
 const PACKAGE: &str = "hosts/node";
 const MANIFEST: &str = "hosts/node/Cargo.toml";
+/// Each with its cargo profile.
+const CRATES: [(&str, &str); 2] = [("engine", "engine"), ("transpiler", "release")];
 
 /// The directory that holds Node 24, its npm, and Bun.
 pub fn runtimes(sh: &Shell) -> Result<PathBuf> {
@@ -36,8 +39,11 @@ pub fn bench(sh: &Shell, history: &Path, flag: Option<&str>) -> Result<()> {
 /// Lints the Rust and the JavaScript. `pack` checks the types, as it compiles them.
 pub fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --check --manifest-path {MANIFEST} -p jev-js-engine -p jev-js-transpiler").run()?;
-    let clippy = WasmRust::find(sh)?.cargo(sh)?.args(["clippy", "--quiet", "--release", "--locked"]);
-    clippy.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET, "--", "-Dwarnings"]).run()?;
+    let rust = WasmRust::find(sh)?;
+    for (name, profile) in CRATES {
+        let (build, package) = (cargo_build(sh, &rust, name, profile)?, format!("jev-js-{name}"));
+        lint::clippy_in(build, &rust.sysroot.join("bin/clippy-driver"), &[&package])?;
+    }
     let sh = package_shell(sh)?;
     let oxlint = sh.current_dir().join("node_modules/.bin/oxlint");
     Ok(cmd!(sh, "{oxlint} --deny-warnings --config .oxlintrc.json").arg(crate::root()).run()?)
@@ -59,14 +65,19 @@ fn package_shell(sh: &Shell) -> Result<Shell> {
     Ok(sh)
 }
 
+fn cargo_build<'a>(sh: &'a Shell, rust: &WasmRust, name: &str, profile: &str) -> Result<Cmd<'a>> {
+    let cargo = rust.cargo(sh)?.args(["build", "--quiet", "--locked", "--profile", profile]);
+    Ok(cargo
+        .args(["--manifest-path", MANIFEST, "--target", WASM_TARGET, "--package"])
+        .arg(format!("jev-js-{name}")))
+}
+
 /// Fills `dist/` in the package.
 fn build(sh: &Shell) -> Result<()> {
     let (package, bin) = (package_shell(sh)?, runtimes(sh)?);
     package.remove_path("dist")?;
-    for (name, profile) in [("engine", "engine"), ("transpiler", "release")] {
-        let cargo = WasmRust::find(sh)?.cargo(sh)?.args(["build", "--quiet", "--locked", "--profile", profile]);
-        let cargo = cargo.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET]);
-        cargo.arg(format!("--package=jev-js-{name}")).quiet().run()?;
+    for (name, profile) in CRATES {
+        cargo_build(sh, &WasmRust::find(sh)?, name, profile)?.quiet().run()?;
         bind(&package, name, &WasmRust::output(profile, &format!("jev_js_{name}")))?;
     }
     let stages = BUILT_IN.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));

@@ -27,9 +27,13 @@ pub fn lint(sh: &Shell) -> Result<()> {
 }
 
 /// Tests the packages in `target/dist`.
-pub fn pytest(sh: &Shell) -> Result<()> {
+pub fn pytest(sh: &Shell, folder: &str) -> Result<()> {
     npm::runtimes(sh)?;
-    Ok(tool(sh, "pytest")?.env("JEV_NODE_20", node_20(sh)?).env("JEV_TOOLS", tools::cache()?).run()?)
+    Ok(tool(sh, "pytest")?
+        .arg(folder)
+        .env("JEV_NODE_20", node_20(sh)?)
+        .env("JEV_TOOLS", tools::cache()?)
+        .run()?)
 }
 
 /// The oldest Node that the npm package supports.

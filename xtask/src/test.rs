@@ -7,16 +7,26 @@ use crate::{dist, examples, lint, misbehaving, npm, python, stages, wheel};
 
 pub fn all(sh: &Shell) -> Result<()> {
     lint::layout(sh)?;
-    // The two share no target directory and no tool, and each fills the other's waits.
+    side_by_side(sh, native_side, wasm_side)?;
+    side_by_side(sh, packages, |sh| python::pytest(sh, "tests/live"))
+}
+
+type Checks = fn(&Shell) -> Result<()>;
+
+/// Each fills the other's waits. They must not build into the same directory.
+fn side_by_side(sh: &Shell, first: Checks, second: Checks) -> Result<()> {
     std::thread::scope(|scope| {
         let other = sh.clone();
-        let wasm = scope.spawn(move || wasm_side(&other));
-        native_side(sh).and(wasm.join().expect("the wasm side does not panic"))
-    })?;
+        let second = scope.spawn(move || second(&other));
+        first(sh).and(second.join().expect("checks do not panic"))
+    })
+}
+
+fn packages(sh: &Shell) -> Result<()> {
     examples::build(sh)?;
     examples::tutorial(sh)?;
     examples::lint(sh)?;
-    python::pytest(sh)
+    python::pytest(sh, "tests/hosts")
 }
 
 fn native_side(sh: &Shell) -> Result<()> {

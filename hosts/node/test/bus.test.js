@@ -57,6 +57,24 @@ test("a warm turn serialises only what is new", async (t) => {
   assert.deepEqual(serialised.filter((at) => at >= 0), [6, 7]);
 });
 
+test("after a change in the middle, the messages behind it still count as seen", async (t) => {
+  const [bus, snapshot] = [await createBus(), rereading()];
+  bus.transform(snapshot);
+  snapshot.messages[1].added = { list: [1, null] };
+  const expected = bus.transform(snapshot).messages;
+  const stringify = t.mock.method(JSON, "stringify");
+  assert.deepEqual(bus.transform(snapshot).messages, expected);
+  assert.ok(!stringify.mock.calls.some((call) => snapshot.messages.includes(call.arguments[0])));
+});
+
+test("a key named __proto__ stays in a shortened message", async () => {
+  const snapshot = rereading();
+  snapshot.messages.push({ ...snapshot.messages.pop(), ...JSON.parse('{"__proto__": {"own": 1}}') });
+  const result = (await createBus()).transform(snapshot);
+  assert.notEqual(lastText(result), FILE);
+  assert.match(JSON.stringify(result.messages.at(-1)), /"__proto__":\{"own":1\}/);
+});
+
 test("a rewind drops the patches of the messages that went", async () => {
   const [bus, snapshot] = [await createBus(), rereading()];
   bus.transform(snapshot);

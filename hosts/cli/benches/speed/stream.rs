@@ -41,8 +41,10 @@ impl Session {
         let warm_turns = WARM_TURNS.min(count / 4).min(200_000 / count);
         let messages = history::messages(count + 2 * warm_turns, Lines::Varied);
         let (mut first, mut all) = (NamedTempFile::new()?, NamedTempFile::new()?);
-        writeln!(first, "{}", history::snapshot(&messages[..=count]))?;
-        for turn in 0..=warm_turns {
+        // As in a real session, old messages then have their edits, which every turn must apply again.
+        let cold = history::snapshot(&messages[..=count]).replacen('{', "{\"cold\":true,", 1);
+        [&mut first, &mut all].into_iter().try_for_each(|file| writeln!(file, "{cold}"))?;
+        for turn in 1..=warm_turns {
             writeln!(all, "{}", history::snapshot(&messages[..=count + 2 * turn]))?;
         }
         Ok(Session { first, all, warm_turns })
