@@ -1,5 +1,4 @@
-//! The types of `wit/bus.wit`, which documents them. Their serde form is the one that JavaScript
-//! component bindings use.
+//! The types of `wit/bus.wit`, which documents them.
 
 use serde::{Deserialize, Serialize};
 
@@ -67,8 +66,7 @@ impl Span {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ToolKind {
     Read,
     Search,
@@ -77,15 +75,14 @@ pub enum ToolKind {
     Other,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Ok,
     Error,
     Unknown,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ToolCall {
     pub tool: String,
     pub kind: ToolKind,
@@ -93,14 +90,13 @@ pub struct ToolCall {
     pub digest: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ToolResult {
     pub call: Option<u32>,
     pub status: Status,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "tag", content = "val", rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Body {
     System,
     User,
@@ -110,7 +106,7 @@ pub enum Body {
     Opaque,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
     pub message: u32,
     pub key: String,
@@ -172,8 +168,7 @@ pub struct Manifest {
     pub reads: Readable,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(tag = "tag", content = "val", rename_all = "kebab-case")]
+#[derive(Debug, Clone)]
 pub enum Change {
     Splice { at: Span, note: String },
     Replace { item: u32, note: String },
@@ -189,20 +184,20 @@ pub enum Timing {
     Now,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Edit {
     pub changes: Vec<Change>,
     pub needs: Vec<Span>,
     pub timing: Timing,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Need {
     pub span: Span,
     pub by: Span,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Marks {
     pub item: u32,
     pub hidden: Vec<Span>,
@@ -220,15 +215,14 @@ pub struct Note {
     pub detail: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Session {
     pub id: String,
     pub format: String,
     pub settings: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone)]
 pub struct Turn {
     pub keep: u32,
     pub items: Vec<Item>,
@@ -239,7 +233,7 @@ pub struct Turn {
     pub bound: bool,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Proposal {
     pub withdraw: Vec<u32>,
     pub restore: Vec<u32>,
@@ -247,19 +241,19 @@ pub struct Proposal {
     pub notes: Vec<Note>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Question {
     pub name: String,
     pub instructions: String,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Inquiry {
     pub state: String,
     pub questions: Vec<Question>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Preview {
     pub plan: String,
     pub edits: Vec<Edit>,
@@ -267,7 +261,7 @@ pub struct Preview {
     pub inquiries: Vec<Inquiry>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Answer {
     pub name: String,
     pub probability: Option<f64>,

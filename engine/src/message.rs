@@ -31,6 +31,8 @@ pub struct Message {
 pub struct Traits {
     pub from_model: bool,
     pub has_signed_thinking: bool,
+    /// It holds text, which is opaque because the format has no such role.
+    pub has_unknown_role: bool,
     /// A reasoning item, which the provider refuses without the message after it.
     pub needs_follower: bool,
     /// What is billed besides the parts' text: reasoning, media, and the JSON around arguments.
@@ -182,6 +184,7 @@ impl<'a> Builder<'a> {
         let said = is_said.then(|| part(body, Json::default(), text, editable));
 
         self.traits.from_model = self.speaker == Speaker::Model;
+        self.traits.has_unknown_role = self.speaker == Speaker::Unknown && !self.strings.is_empty();
         let parts = if self.traits.from_model {
             opaque.into_iter().chain(said).chain(self.calls).chain(self.results).collect()
         } else {

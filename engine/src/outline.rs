@@ -182,6 +182,10 @@ impl Outline {
         self.messages[message].traits.from_model
     }
 
+    pub fn messages_of_unknown_role(&self) -> impl Iterator<Item = usize> {
+        (0..self.messages.len()).filter(|&at| self.messages[at].traits.has_unknown_role)
+    }
+
     pub fn items_of(&self, message: u32) -> Range<u32> {
         let first = |message: usize| self.index.first_items.get(message).copied().unwrap_or(self.len());
         first(message as usize)..first((message as usize).saturating_add(1))

@@ -21,6 +21,7 @@ from jev_wasm import Bus
 from jev_wasm.types import Profile, Snapshot
 
 WARM_TURNS = 30
+COLD_TURNS = 5
 STARTS = 21
 CONVERSATIONS, TURNS_EACH = 50, 40
 FIRST_RESULT = "import json, sys, jev_wasm; jev_wasm.Bus().transform(json.loads(sys.stdin.buffer.read()))"
@@ -55,6 +56,16 @@ def warm_turn(whole: Snapshot, profile: Profile, is_freshly_parsed: bool) -> flo
     return statistics.median(turns) / statistics.median(baselines)
 
 
+def cold_turn(whole: Snapshot) -> float:
+    """A history that is all new, with every edit made at once, against `json.dumps` of it."""
+    bus, turns, baselines = Bus(profile="balanced"), [], []
+    for number in range(COLD_TURNS):
+        cold: Snapshot = {**request(whole, f"cold {number}", whole["messages"]), "cold": True}
+        turns.append(seconds(partial(bus.transform, cold)))
+        baselines.append(seconds(partial(json.dumps, whole["messages"])))
+    return statistics.median(turns) / statistics.median(baselines)
+
+
 def first_result(whole: Snapshot) -> float:
     """A process that shortens 20 messages, against one that does nothing."""
 
@@ -82,7 +93,7 @@ def memory_growth(whole: Snapshot) -> float:
     return resident[-1] / resident[min(sum(is_held), CONVERSATIONS - 10)]
 
 
-def report(name: str, ratio: float, target: float) -> None:
+def report(name: str, ratio: float, target: float | str = "") -> None:
     print(f"python {name}\t{ratio:.3f}\t{target}", flush=True)
 
 
@@ -98,6 +109,7 @@ def main(snapshot: str, only_warm: bool) -> None:
         for profile in profiles:
             report(f"warm turn, {profile}", warm_turn(whole, profile, False), 0.2)
             report(f"warm turn, {profile}, freshly parsed", warm_turn(whole, profile, True), 0.5)
+        report("cold turn, balanced", cold_turn(whole))
         report("import to first result", first_result(whole), 3)
 
 

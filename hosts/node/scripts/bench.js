@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createBus } from "../dist/index.js";
 
-const STARTS = 21;
+const [STARTS, COLD_TURNS] = [21, 5];
 const [CONVERSATIONS, TURNS_EACH] = [50, 40];
 const PACKAGE = new URL("../dist/index.js", import.meta.url).href;
 
@@ -24,8 +24,8 @@ const WARM_TURNS = Math.ceil(Math.min(100, whole.messages.length / 4, 200_000 / 
 const request = (session, messages) => ({ format: whole.format, session, messages, tools: ["jev_recall"] });
 /** @type {(values: number[]) => number} */
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-/** @type {(name: string, ratio: number, target: number) => void} */
-const report = (name, ratio, target) => console.log(`${name}\t${ratio.toFixed(3)}\t${target}`);
+/** @type {(name: string, ratio: number, target?: number | string) => void} */
+const report = (name, ratio, target = "") => console.log(`${name}\t${ratio.toFixed(3)}\t${target}`);
 
 /** @param {() => unknown} work */
 function milliseconds(work) {
@@ -50,6 +50,18 @@ const MEASURES = {
     for (let end = first + 2; end <= whole.messages.length; end += 2) {
       const messages = upTo(end);
       turns.push(milliseconds(() => bus.transform(request("warm", messages))));
+      baselines.push(milliseconds(() => JSON.stringify(messages)));
+    }
+    return { turn: median(turns), baseline: median(baselines) };
+  },
+
+  /** The same for a history that is all new, with every edit made at once. */
+  async coldTurn() {
+    const bus = await createBus({ profile: "balanced" });
+    const [turns, baselines] = [[], []];
+    for (let number = 0; number < COLD_TURNS; number++) {
+      const messages = [{ role: "user", content: `This is ${number}.` }, ...whole.messages];
+      turns.push(milliseconds(() => bus.transform({ ...request(`cold ${number}`, messages), cold: true })));
       baselines.push(milliseconds(() => JSON.stringify(messages)));
     }
     return { turn: median(turns), baseline: median(baselines) };
@@ -119,6 +131,8 @@ if (measure === "--warm") {
     }
   }
   for (const [name, runtime] of [["node", process.execPath], ["bun", "bun"]]) {
+    const { turn, baseline } = measureIn(runtime, "coldTurn");
+    report(`${name} cold turn, balanced`, turn / baseline);
     report(`${name} import to first result`, firstResult(runtime), 3);
     report(`${name} memory over 2,000 turns`, measureIn(runtime, "memoryGrowth"), 1.1);
   }

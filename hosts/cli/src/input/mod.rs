@@ -18,6 +18,7 @@ use jev_engine::conversation::Conversation;
 use jev_engine::format::Format;
 use jev_engine::json::{Json, SIZE_LIMIT, too_large};
 use jev_engine::outcome::Outcome;
+use jev_engine::outline::Outline;
 use jev_engine::snapshot::{Envelope, Request};
 
 pub use recording::{Entry, Recording, Usage};
@@ -107,9 +108,24 @@ impl Input {
             let mut held = Held::new(request.format);
             let delta = held.conversation.outline().delta(&messages);
             let outcome = bus.advance(&mut held, &request, &delta)?;
+            self.warn_of_unknown_roles(held.conversation.outline());
             Ok((held.conversation, outcome))
         };
         run().with_context(|| self.name.clone())
+    }
+
+    /// Such a message is no error, but if its role is only misspelt, the user should know why it stays whole.
+    fn warn_of_unknown_roles(&self, outline: &Outline) {
+        let mut unknown = outline.messages_of_unknown_role();
+        let Some(first) = unknown.next() else { return };
+        let others = match unknown.count() {
+            0 => String::new(),
+            count => format!(", and {count} more"),
+        };
+        let (name, number, format) = (&self.name, first + 1, outline.format());
+        eprintln!(
+            "jev-wasm: {name}: warning: left unread for a role that {format} lacks: message {number}{others}"
+        );
     }
 }
 

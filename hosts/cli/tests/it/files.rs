@@ -63,6 +63,19 @@ fn a_last_line_that_is_cut_short_anywhere_is_skipped_with_a_warning() {
 }
 
 #[test]
+fn a_misspelt_role_goes_out_as_it_came_with_a_warning() {
+    let mut messages = talk().render(Format::Pi);
+    let (scratch, clean) = (Scratch::new(), lines(&messages));
+    assert!(!scratch.pipe(&["run", "dedup", "-"], clean).stderr.contains("warning"));
+    messages[0]["role"] = "User".into();
+    messages[4]["role"] = "toolresult".into();
+    let ran = scratch.pipe(&["run", "dedup", "-"], lines(&messages));
+    assert_eq!(ran.messages(), messages);
+    let warning = "jev-wasm: stdin: warning: left unread for a role that pi lacks: message 1, and 1 more\n";
+    assert!(ran.stderr.starts_with(warning), "{}", ran.stderr);
+}
+
+#[test]
 fn what_is_not_edited_keeps_its_spelling() {
     let odd = r#"{"z":1.0,"role":"user","n":[1e3,-0,123456789012345678901234567890],"z":"\/\u00e9",
         "content":[{"type":"hologram","x":{}},{"type":"text","text":"lone \ud83c"}]}"#;
