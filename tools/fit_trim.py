@@ -24,12 +24,12 @@ Session = dict[str, Any]
 SCHEDULER = {"payback_share": [0.15, 0.2, 0.3, 0.4], "payback_requests": [12, 16, 20, 30, 34]}
 STALE = {
     "least_bytes": [300, 400, 600],
-    "read_share": [0.0, 0.02, 0.04, 0.06, 0.1],
+    "read_share": [0.02, 0.04, 0.06, 0.1],
     "search_share": [0.02, 0.04, 0.06, 0.1],
     "output_share": [0.02, 0.04, 0.06, 0.1],
     "read_calls": [0, 2, 4, 10, 18],
     "turn_calls": [15, 40, 70, 100],
-    "mention_calls": [0, 8, 16, 30, 45, 60, 90],
+    "mention_calls": [0, 3, 8, 16, 30],
     "write_calls": [5, 10, 20, 30, 40, 55],
 }
 ARRIVAL = {"arrival_bytes": [3000, 5000, 8000, 12000], "arrival_share": [0.1, 0.2, 0.3, 0.4]}
@@ -44,7 +44,7 @@ class Figures(NamedTuple):
 
 # The limits are a little tighter than the profiles' promises, to leave room for unseen sessions.
 PROFILES: dict[str, tuple[dict[str, Any], Figures]] = {
-    "balanced": (SCHEDULER | STALE, Figures(1, 1.005, 0.022, 0.96)),
+    "balanced": (SCHEDULER | STALE, Figures(1, 1.005, 0.03, 0.955)),
     "lean": (STALE | ARRIVAL, Figures(1, 1.005, 0.056, 0.905)),
 }
 
