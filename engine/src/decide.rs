@@ -138,13 +138,13 @@ impl<'a> Decision<'a> {
     /// Applies the `when-it-pays` edits in one batch, if the time has come.
     pub fn flush(&mut self, runners: &mut [Runner], cache: Cache) {
         let (outline, request) = (self.scene.outline, self.scene.request);
-        if self.scene.bound || runners.iter().all(|runner| runner.deferred.is_empty()) {
+        let pays = |saving| request.cold || cache.reason_to_rewrite(saving).is_some();
+        if self.scene.bound || !pays(runners.iter().map(|runner| runner.deferred.most_gain()).sum()) {
             return;
         }
         let recent = if request.cold { u32::MAX } else { schedule::recent_from(outline) };
         let is_due = |edit: &CheckedEdit| edit.last_anchor() < recent;
-        let saving = runners.iter().map(|runner| runner.deferred.gain(is_due)).sum();
-        if !request.cold && cache.reason_to_rewrite(saving).is_none() {
+        if !pays(runners.iter().map(|runner| runner.deferred.gain(is_due)).sum()) {
             return;
         }
 

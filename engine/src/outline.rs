@@ -81,17 +81,19 @@ impl Outline {
     pub fn update(&mut self, delta: &Delta, pinned: &[u32]) -> u32 {
         let mut only_grew = delta.len >= self.messages.len() && pinned == self.pinned;
         self.pinned = pinned.to_vec();
-        self.messages.truncate(delta.len);
+        let dropped = self.messages.drain(delta.len.min(self.messages.len())..);
+        self.raw_bytes -= dropped.map(|message| message.raw.len()).sum::<usize>();
         for &(at, json) in &delta.changed {
             let message = self.format.read(json);
+            self.raw_bytes += message.raw.len();
             if let Some(old) = self.messages.get_mut(at) {
+                self.raw_bytes -= old.raw.len();
                 only_grew &= old.reads_like(&message);
                 *old = message;
             } else {
                 self.messages.push(message);
             }
         }
-        self.raw_bytes = self.messages.iter().map(|message| message.raw.len()).sum();
 
         let (held, old) = (self.len(), (!only_grew).then(|| std::mem::take(&mut self.index)));
         (self.index.first_items.len()..self.messages.len()).for_each(|message| self.index_message(message));

@@ -42,15 +42,16 @@ function write(given: unknown, tape: Tape): void {
 
 /** Where the tape goes on after this value, or 0 if it holds another. */
 function match(value: unknown, tape: Tape, at: number): number {
-  return tape[at] === SCALAR && isSame(tape[at + 1], value) ? at + 2 : matchObject(value, tape, at);
+  if (tape[at] !== SCALAR) return matchContainer(value, tape, at);
+  return isSame(tape[at + 1], value) || isSame(tape[at + 1], plain(value)) ? at + 2 : 0;
 }
 
 /** Apart from `match`, so that the compiler inlines that, and a string costs no call. */
-function matchObject(given: unknown, tape: Tape, start: number): number {
+function matchContainer(given: unknown, tape: Tape, start: number): number {
   const value = plain(given);
+  if (typeof value !== "object" || value === null) return 0;
   let size = tape[start + 1] as number;
   let at = start + 2;
-  if (typeof value !== "object" || value === null) return tape[start] === SCALAR && Object.is(size, value) ? at : 0;
   if (Array.isArray(value)) {
     if (tape[start] !== ARRAY || value.length !== size) return 0;
     for (let index = 0; index < size; index++) {
