@@ -108,6 +108,12 @@ impl<'a> Json<'a> {
         Json(text)
     }
 
+    /// For what a JSON library has just written, which can only be too deep.
+    pub fn written(text: &'a str, depth: usize) -> Result<Self, JsonError> {
+        let too_deep = too_deep_at(text.as_bytes(), DEPTH_LIMIT - depth);
+        too_deep.map_or(Ok(Json(text)), |offset| Err(JsonError { problem: Problem::TooDeep, offset }))
+    }
+
     pub fn raw(self) -> &'a str {
         self.0
     }

@@ -83,8 +83,8 @@ impl Engine {
     pub fn advance(&mut self, len: usize, positions: &[u32], changed: &[u8]) -> Result<String, String> {
         let (request, held) = self.begun.take().ok_or(Error::Engine).map_err(line)?;
         let changed = str::from_utf8(changed).map_err(|_| line(Error::Engine))?;
-        let parse = |(&at, text): (&u32, _)| match Json::parse_at(text, 0, MESSAGE_DEPTH) {
-            Ok((message, _)) => Ok((at as usize, message)),
+        let parse = |(&at, text): (&u32, _)| match Json::written(text, MESSAGE_DEPTH) {
+            Ok(message) => Ok((at as usize, message)),
             Err(error) => Err(format!("message {}: {}", at + 1, error.explain(text))),
         };
         let changed = positions.iter().zip(changed.split('\n')).map(parse).collect::<Result<_, _>>()?;
