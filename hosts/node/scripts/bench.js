@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createBus } from "../dist/index.js";
 
-const [STARTS, COLD_TURNS] = [21, 5];
+const [STARTS, COLD_TURNS, PROCESSES] = [21, 5, 5];
 const [CONVERSATIONS, TURNS_EACH] = [50, 40];
 const PACKAGE = new URL("../dist/index.js", import.meta.url).href;
 
@@ -101,6 +101,12 @@ function measureIn(runtime, ...measured) {
   return inScratchHome((env) => JSON.parse(execFileSync(runtime, command, { env, encoding: "utf8" })));
 }
 
+/** Processes differ more than the turns of one do, so this takes the middle one of several. */
+function warmTurnIn(/** @type {string} */ runtime, /** @type {string[]} */ ...kind) {
+  const runs = Array.from({ length: PROCESSES }, () => measureIn(runtime, "warmTurn", ...kind));
+  return { turn: median(runs.map(({ turn }) => turn)), ratio: median(runs.map(({ turn, baseline }) => turn / baseline)) };
+}
+
 /** A process that shortens 20 messages, against one that does nothing. */
 function firstResult(/** @type {string} */ runtime) {
   return inScratchHome((env, folder) => {
@@ -125,8 +131,8 @@ if (measure === "--warm") {
 } else {
   for (const profile of ["lossless", "balanced"]) {
     for (const [history, label, target] of [["kept", "", 0.2], ["parsed", ", freshly parsed", 0.5]]) {
-      const [node, bun] = [process.execPath, "bun"].map((runtime) => measureIn(runtime, "warmTurn", profile, history));
-      report(`node warm turn, ${profile}${label}`, node.turn / node.baseline, target);
+      const [node, bun] = [process.execPath, "bun"].map((runtime) => warmTurnIn(runtime, profile, history));
+      report(`node warm turn, ${profile}${label}`, node.ratio, target);
       report(`bun against node, ${profile}${label}`, bun.turn / node.turn, 1.5);
     }
   }
