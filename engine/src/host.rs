@@ -75,7 +75,7 @@ pub trait Instance: Send {
 pub trait Store: Send + Sync {
     /// The bytes from `offset` on. A missing file is empty.
     fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error>;
-    /// None if the file is missing, or if telling is no quicker than reading.
+    /// A missing file has size 0. None if the store cannot tell, or if nobody else can change it.
     fn size(&self, _name: &str) -> Option<u64> {
         None
     }

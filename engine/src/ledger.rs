@@ -86,16 +86,19 @@ impl Ledger {
                 ..Ledger::default()
             };
         }
-        let unshared_size = self.read_up_to + std::mem::take(&mut self.written);
-        if store.size(&self.name) == Some(unshared_size) {
+        let (size, unshared_size) =
+            (store.size(&self.name), self.read_up_to + std::mem::take(&mut self.written));
+        if size == Some(unshared_size) {
             self.read_up_to = unshared_size;
             return Ok(());
         }
-        // The newline that was read last is read again. If the file was deleted, what it held has to be
-        // forgotten: records that name a lost parent would be of no use after a restart.
+        // If the file was deleted or cut, what it held has to be forgotten: records that name a lost parent
+        // would be of no use after a restart. The newline that was read last is read again, to tell.
+        let may_be_lost =
+            size.is_some_and(|size| size < unshared_size || self.read_up_to == 0 && unshared_size > 0);
         self.read_up_to = self.read_up_to.saturating_sub(1);
         let bytes = store.read(&self.name, self.read_up_to)?;
-        if self.read_up_to > 0 && !bytes.starts_with(b"\n") {
+        if may_be_lost || self.read_up_to > 0 && !bytes.starts_with(b"\n") {
             self.name.clear();
             return self.sync(store, session, outline);
         }

@@ -34,6 +34,7 @@ ASSEMBLED = {
     "environment": NOTHING,
     "directories": NOTHING,
     "utf16": NOTHING,
+    "extra-export": NOTHING,
 }
 ROGUE = {
     "loop": failed(DEADLINE),
@@ -94,6 +95,11 @@ def test_growth_over_several_memories_of_one_module(hosts, assembled):
     # These runtimes have no modules with several memories.
     for host in lacking:
         assert "this runtime cannot load it" in load(hosts, host, stage).stderr
+
+
+def test_latin1_strings_are_refused_by_name_where_they_cannot_run(hosts, assembled):
+    check(hosts, assembled("latin1"), NOTHING, among=["cli", "python"])
+    assert "its strings are latin1+utf16" in load(hosts, "node24", assembled("latin1")).stderr
 
 
 def with_memories(component, count):

@@ -88,7 +88,8 @@ impl Store for Home {
     }
 
     fn size(&self, name: &str) -> Option<u64> {
-        self.0.join(name).metadata().ok().map(|file| file.len())
+        let file = self.0.join(name).metadata();
+        file.map_or_else(|error| is_missing(&error).then_some(0), |file| Some(file.len()))
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {

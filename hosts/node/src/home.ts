@@ -14,9 +14,13 @@ function unlessMissing<T>(operation: () => T, otherwise: T): T {
   }
 }
 
+function sizeOf(file: string): number {
+  return fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+}
+
 function readFrom(file: string, offset: number): Buffer {
   // On most turns nothing is new, and this finds that out with one call and no exception.
-  const size = fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  const size = sizeOf(file);
   if (size <= offset) return EMPTY;
   // The file may be replaced by a longer one in between. Only appended files are read from an offset.
   if (offset === 0) return fs.readFileSync(file);
@@ -54,7 +58,7 @@ export class Home {
   }
 
   size(name: string): number {
-    return fs.statSync(this.#file(name)).size;
+    return sizeOf(this.#file(name));
   }
 
   append(name: string, bytes: Uint8Array): void {

@@ -120,11 +120,11 @@ impl Input {
         let Some(first) = unknown.next() else { return };
         let others = match unknown.count() {
             0 => String::new(),
-            count => format!(", and {count} more"),
+            count => format!(" and {count} more"),
         };
         let (name, number, format) = (&self.name, first + 1, outline.format());
         eprintln!(
-            "jev-wasm: {name}: warning: left unread for a role that {format} lacks: message {number}{others}"
+            "jev-wasm: {name}: warning: the {format} format does not know the role of message {number}{others}"
         );
     }
 }

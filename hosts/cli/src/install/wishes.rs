@@ -205,7 +205,10 @@ impl<'a> Wishes<'a> {
         let document = settings(&config)?;
         for name in other_lists.iter().chain([&list]) {
             if document.list(&keys(&[name]))?.iter().any(|element| names_us(element, PLUGIN_FOLDER)) {
-                bail!("{}: \"{name}\" has another copy of the plugin; remove that first", config.display());
+                bail!(
+                    "{}: \"{name}\" has another copy of the plugin; take it out of that list first",
+                    config.display()
+                );
             }
         }
         self.plugin(self.root.join(PLUGIN_FOLDER), &config, &[list], PLUGIN_FOLDER, Packages::npm).map(drop)

@@ -71,7 +71,7 @@ fn a_misspelt_role_goes_out_as_it_came_with_a_warning() {
     messages[4]["role"] = "toolresult".into();
     let ran = scratch.pipe(&["run", "dedup", "-"], lines(&messages));
     assert_eq!(ran.messages(), messages);
-    let warning = "jev-wasm: stdin: warning: left unread for a role that pi lacks: message 1, and 1 more\n";
+    let warning = "jev-wasm: stdin: warning: the pi format does not know the role of message 1 and 1 more\n";
     assert!(ran.stderr.starts_with(warning), "{}", ran.stderr);
 }
 

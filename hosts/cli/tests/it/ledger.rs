@@ -81,14 +81,27 @@ fn a_garbled_line_is_never_believed() {
 }
 
 #[test]
-fn a_ledger_that_is_deleted_under_a_running_process_starts_afresh() {
-    let scratch = Scratch::new();
-    let carrier = scratch.carrier(json!({}));
+fn a_ledger_that_is_deleted_or_cut_under_a_running_process_goes_on_from_what_is_left() {
     let requests: Vec<_> = talk().requests().map(|request| request.render(FORMAT)).collect();
-    requests[..4].iter().for_each(|request| drop(carrier.send(FORMAT, request)));
-    fs::remove_dir_all(scratch.path("home/ledger")).unwrap();
-    assert_eq!(shortened(&carrier.send(FORMAT, &requests[4]).messages), [3]);
-    check(&scratch, json!({}), &[3]);
+    let cases: [(usize, bool, &[usize]); 4] =
+        [(1, true, &[1, 3]), (4, true, &[3]), (1, false, &[1, 3]), (3, false, &[3])];
+    for (sent, is_deleted, expected) in cases {
+        let scratch = Scratch::new();
+        let carrier = scratch.carrier(json!({}));
+        requests[..sent].iter().for_each(|request| drop(carrier.send(FORMAT, request)));
+        let file = &scratch.files("home/ledger")[0];
+        let text = fs::read_to_string(file).unwrap();
+        let without_last = &text[..text.trim_end().rfind('\n').unwrap()];
+        if is_deleted { fs::remove_file(file) } else { fs::write(file, without_last) }.unwrap();
+        let last = requests[sent..]
+            .iter()
+            .map(|request| carrier.send(FORMAT, request))
+            .collect::<Vec<_>>()
+            .pop()
+            .unwrap();
+        assert_eq!(shortened(&last.messages), expected, "after {sent}");
+        check(&scratch, json!({}), expected);
+    }
 }
 
 #[test]

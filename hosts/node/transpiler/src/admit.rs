@@ -1,7 +1,7 @@
 //! What a component must be before any code is generated from it.
 
 use anyhow::{Result, bail, ensure};
-use wasmparser::{Parser, Payload, Validator};
+use wasmparser::{CanonicalFunction, CanonicalOption, Parser, Payload, Validator};
 use wit_component::DecodedWasm;
 use wit_parser::{Function, Resolve, Type, TypeDefKind, WorldItem};
 
@@ -40,6 +40,20 @@ pub fn validate(component: &[u8]) -> Result<Vec<&str>> {
         }
     }
     Ok(exports)
+}
+
+/// The bindings cannot be generated for it, though wasmtime runs it.
+pub fn has_compact_strings(component: &[u8]) -> bool {
+    let functions = Parser::new(0).parse_all(component).filter_map(|payload| match payload {
+        Ok(Payload::ComponentCanonicalSection(section)) => Some(section),
+        _ => None,
+    });
+    functions.flatten().flatten().any(|function| match function {
+        CanonicalFunction::Lift { options, .. } | CanonicalFunction::Lower { options, .. } => {
+            options.contains(&CanonicalOption::CompactUTF16)
+        }
+        _ => false,
+    })
 }
 
 /// Names are written into JavaScript that runs outside the sandbox, so none may end a string or comment.

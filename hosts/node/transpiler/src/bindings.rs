@@ -14,6 +14,14 @@ _checkMayLeave(args.componentIdx);
 return lowerText(args.getMemoryFn(), args.getReallocFn(), arguments[1], arguments[2]);
 }
 ";
+/// A stage may export more, which is never called.
+const CONTRACT_EXPORTS: [(&str, &str); 5] = [
+    ("jev:bus/stage", "describe"),
+    ("jev:bus/stage", "open"),
+    ("jev:bus/stage", "advance"),
+    ("jev:bus/review", "plan"),
+    ("jev:bus/review", "approve"),
+];
 const EXPORT_START: &str = "const hostProvided = false;";
 const EXPORT_END: [&str; 6] = [
     "if (!task.isExited()) { task.exit({ skipExclusiveLockCheck: true }); }",

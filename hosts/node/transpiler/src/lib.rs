@@ -41,6 +41,11 @@ pub fn transpile(component: &[u8], sha256: &str) -> Result<Vec<u8>, String> {
             cause(error)
         )
     })?;
+    if admit::has_compact_strings(component) {
+        return Err(
+            "its strings are latin1+utf16, which Node and Bun cannot use; build it with utf8 or utf16".into(),
+        );
+    }
     bundle(component, sha256).map_err(invalid)
 }
 
