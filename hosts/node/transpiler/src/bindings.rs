@@ -80,11 +80,9 @@ fn contract_export<'a>(lines: &'a [&'a str]) -> Option<&'a [&'a str]> {
     (*lines.first()? == EXPORT_START).then_some(())?;
     let length = lines.windows(EXPORT_END.len()).position(|end| end == EXPORT_END)? + EXPORT_END.len();
     let export = &lines[..length];
-    export
-        .iter()
-        .find_map(|line| line.strip_prefix("_debugLog('[iface=\""))?
-        .starts_with("jev:bus/")
-        .then_some(export)
+    let logged = export.iter().find_map(|line| line.strip_prefix("_debugLog('[iface=\""))?;
+    let (interface, function) = (logged.split('@').next()?, logged.split('"').nth(2)?);
+    CONTRACT_EXPORTS.contains(&(interface, function)).then_some(export)
 }
 
 /// The new end of that function. It returns what `sandbox.ts` calls an `Export`.
