@@ -86,6 +86,14 @@ fn main() -> Result<()> {
     let bench = Bench { home: tempfile::tempdir()?, python: python.trim().into() };
     let report = |name: &str, ratio: f64, target: f64| println!("CLI: {name}\t{ratio:.2}\t{target}");
 
+    let report_round_trips = |session: &Session, profile: &str| {
+        let (ours, echo) = session.round_trips(&bench, profile)?;
+        println!(
+            "CLI: round trip through pipes, {profile} / serde_json parse\t{ours:.2}\t(an echo: {echo:.2})"
+        );
+        Ok(())
+    };
+
     // Where to leave the history for the other hosts, and a number of messages to measure alone.
     let mut operands = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (copy, count) = (operands.next(), operands.next().map(|count| count.parse()).transpose()?);
@@ -101,12 +109,7 @@ fn main() -> Result<()> {
         1.5,
     );
     if let Some(count) = count {
-        report(
-            "warm stream turn, balanced / serde_json parse",
-            Session::new(count)?.turn(&bench, "balanced")?,
-            1.0,
-        );
-        return Ok(());
+        return report_round_trips(&Session::new(count)?, "balanced");
     }
     let session = Session::new(MESSAGES)?;
     for profile in ["lossless", "balanced"] {
@@ -115,17 +118,14 @@ fn main() -> Result<()> {
             session.turn(&bench, profile)?,
             1.0,
         );
-        let (ours, echo) = session.round_trips(&bench, profile)?;
-        println!(
-            "CLI: round trip through pipes, {profile} / serde_json parse\t{ours:.2}\t(an echo: {echo:.2})"
-        );
+        report_round_trips(&session, profile)?;
     }
     for (name, lines) in [("varied", Lines::Varied), ("alike", Lines::Alike)] {
         let (small, large) =
             (bench.file("small.json", MESSAGES, lines)?, bench.file("large.json", 10 * MESSAGES, lines)?);
         report(
             &format!("ten times the input, lines {name}"),
-            process_ratio([bench.run(&large), bench.run(&small)], 7)?,
+            process_ratio([bench.run(&large), bench.run(&small)], 15)?,
             12.0,
         );
         report(
