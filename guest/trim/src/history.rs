@@ -74,6 +74,8 @@ pub struct History {
     busy: BTreeSet<(usize, Index)>,
     /// Results whose share may not be what it was when they were last looked at.
     unsettled: BTreeSet<Index>,
+    /// A flag, because one turn may bring thousands of reasons to look at every result.
+    are_all_unsettled: bool,
     /// The latest entry of each read, by its call's digest and by its file.
     by_digest: FxHashMap<String, usize>,
     by_file: FxHashMap<usize, usize>,
@@ -135,7 +137,7 @@ impl History {
     }
 
     pub fn unsettle_all(&mut self) {
-        self.unsettled = self.entries.iter().map(|entry| entry.index).collect();
+        self.are_all_unsettled = true;
     }
 
     fn listen(&mut self, conversation: &Conversation, index: Index) {
@@ -231,6 +233,9 @@ impl History {
 
     /// The stale results that have to be looked at again.
     pub fn take_unsettled(&mut self, conversation: &Conversation) -> BTreeSet<Index> {
+        if std::mem::take(&mut self.are_all_unsettled) {
+            self.unsettled = self.entries.iter().map(|entry| entry.index).collect();
+        }
         let recent = self.unsettled.split_off(&recent_from(conversation));
         std::mem::replace(&mut self.unsettled, recent)
     }
