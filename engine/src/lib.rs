@@ -1,57 +1,47 @@
 //! The jev-wasm bus. Stages propose; this crate decides and remembers.
 //!
-//! It has no I/O, clock or wasm runtime: a host supplies those through [`host`].
+//! It has no I/O, clock or wasm runtime: a host lends it a [`stage::runtime::Runtime`], a
+//! [`store::Store`] and the time.
 
-mod applied;
-mod approvals;
-pub mod assessment;
-pub mod bus;
-pub mod canonical;
-mod chain;
-pub mod chooser;
-mod claims;
-pub mod command;
-pub mod compaction;
-pub mod config;
+// Each folder imports only those above it, which `tests/engine/layers.rs` enforces.
+
+/// JSON read in place, errors, hashes and wording.
+pub mod base;
+
+/// The types and limits of `wit/bus.wit`.
 pub mod contract;
-pub mod conversation;
-mod cut;
-mod decide;
-mod error;
-pub mod evaluator;
-pub mod format;
-pub mod gate;
-pub mod host;
-pub mod json;
-pub mod judging;
-pub mod kit;
-pub mod last_run;
-mod ledger;
-pub mod mask;
-pub mod memory_settings;
-pub mod memory_store;
-mod message;
-pub mod models;
-pub mod offer;
-pub mod outcome;
-pub mod outline;
-pub mod patch;
-pub mod quota;
-pub mod recall;
-pub mod receipt;
-mod redact;
-mod redaction;
-pub mod registry;
-pub mod review;
-mod schedule;
-pub mod setup;
-mod shell;
-pub mod snapshot;
-mod text;
-pub mod tools;
-pub mod transcript;
-pub mod v1;
-mod waitlist;
-mod wrapped;
 
-pub use error::Error;
+/// What providers charge, and what they require.
+pub mod provider;
+
+/// Native messages, read into one format-neutral list of items.
+pub mod outline;
+
+/// Files, as a host lends them.
+pub mod store;
+
+/// Edits: checked, in force, recorded, and written into messages.
+pub mod edit;
+
+/// Questions for an outside evaluator, and the consent that they need.
+pub mod evaluator;
+
+/// `config.toml`.
+pub mod config;
+
+/// Loading stages, and putting them in a chain.
+pub mod stage;
+
+/// One request of one conversation.
+pub mod turn;
+
+/// What a carrier holds: the chain, the conversations and the usage log.
+pub mod bus;
+
+/// What the user asks for: previews, approvals, `/prune` and compaction.
+pub mod review;
+
+/// The predecessors' formats.
+pub mod compat;
+
+pub use base::error::Error;

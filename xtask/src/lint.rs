@@ -9,7 +9,7 @@ use crate::tools::{WASM_TARGET, WasmRust};
 use crate::{examples, npm, python};
 
 const DENY: [&str; 3] = ["--", "--deny", "warnings"];
-const HOSTS: [&str; 5] = ["jev-engine", "jev-memory", "jev-native", "jev-python", "jev-wasm"];
+const HOSTS: [&str; 10] = ["jev-engine", "jev-http", "jev-install", "jev-memory", "jev-native", "jev-proxy", "jev-python", "jev-sessions", "jev-testing", "jev-wasm"];
 
 pub fn all(sh: &Shell) -> Result<()> {
     [layout, python::lint, hosts, guests, npm::lint, examples::lint].iter().try_for_each(|lint| lint(sh))

@@ -2,9 +2,9 @@
 
 use super::{Evaluator, Fault, Post, Provider, Reply, dotenv, reply};
 use crate::Error;
+use crate::base::json::quote;
 use crate::contract::{Answer, Inquiry};
-use crate::host::Store;
-use crate::json::quote;
+use crate::store::Store;
 
 const ALLOW_REMOTE: &str = "JEV_PRUNE_ALLOW_REMOTE";
 const ALLOW_THIRD_PARTY: &str = "JEV_PRUNE_ALLOW_THIRD_PARTY";

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::Evaluator;
 use super::provider::Wire;
 use crate::Error;
-use crate::canonical::canonical;
+use crate::base::canonical::canonical;
+use crate::base::json::Json;
 use crate::contract::{Answer, Inquiry, Question};
-use crate::json::Json;
 
 const LEAST_SIZE_LIMIT: usize = 32_000;
 const BYTES_PER_ANSWER: usize = 400;

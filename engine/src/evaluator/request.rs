@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::Fault;
 use super::provider::Wire;
+use crate::base::secrets::mask;
 use crate::contract::{Inquiry, Question};
-use crate::mask::mask;
 
 const SIZE_LIMIT: usize = 256_000;
 /// The Decisions wire takes no more.

@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use clap::Args;
 use jev_engine::bus::Bus;
 use jev_engine::config::Profile;
-use jev_engine::format::Format;
-use jev_engine::setup::Options;
+use jev_engine::outline::format::Format;
+use jev_engine::stage::chain::Options;
 use jev_native::{Home, Log};
 use serde_json::Value;
 

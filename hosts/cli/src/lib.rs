@@ -3,13 +3,8 @@
 mod chain;
 mod commands;
 pub mod evaluator;
-pub mod input;
-mod install;
 mod memory;
-mod network;
 mod own_path;
-mod proxy;
-pub mod replay;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

@@ -1,11 +1,11 @@
 //! Reads what a harness hands its hook.
 
+use jev_engine::base::json::{Json, quote};
 use jev_engine::contract::ToolKind;
-use jev_engine::json::{Json, quote};
-use jev_engine::tools::classify;
+use jev_engine::outline::tool_kind::classify;
 
 use crate::{Error, Result};
-use jev_engine::mask::ends_with_label;
+use jev_engine::base::secrets::ends_with_label;
 
 /// Their results only repeat the agent's own plan.
 const BOOKKEEPING: [&str; 6] = ["todowrite", "todoread", "todo", "update_plan", "taskupdate", "toolsearch"];

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use jev_engine::canonical::sha256;
+use jev_engine::base::canonical::sha256;
 use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::Value;

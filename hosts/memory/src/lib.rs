@@ -22,7 +22,7 @@ pub use database::{Access, Memory};
 pub use error::{Error, Result};
 pub use features::QUESTION_VERSION;
 pub use forget::Selection;
-pub use jev_engine::mask::mask;
+pub use jev_engine::base::secrets::mask;
 pub use pack::{Evidence, Pack};
 pub use rank::{Candidate, QUERY_LIMIT, Ranking};
 pub use sessions::{Session, Status};

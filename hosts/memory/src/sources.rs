@@ -1,6 +1,6 @@
 //! Stores sources, and reads them back checked against their ids.
 
-use jev_engine::canonical::sha256;
+use jev_engine::base::canonical::sha256;
 use rusqlite::params;
 use serde::Serialize;
 use serde_json::json;

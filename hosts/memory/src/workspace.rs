@@ -30,6 +30,6 @@ impl Workspace {
 
     /// A file each, so that no query, and no word count behind a ranking, can reach another's text.
     pub(crate) fn database(&self, home: &Path) -> PathBuf {
-        home.join("memory").join(format!("{}.sqlite3", &jev_engine::canonical::sha256(&self.0)[..32]))
+        home.join("memory").join(format!("{}.sqlite3", &jev_engine::base::canonical::sha256(&self.0)[..32]))
     }
 }

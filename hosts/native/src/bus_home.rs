@@ -4,7 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Write};
 
 use jev_engine::Error;
-use jev_engine::v1::{Folder, Lock};
+use jev_engine::compat::bus_v1::{Folder, Lock};
 
 use crate::Home;
 use crate::home::attempt;

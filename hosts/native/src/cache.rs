@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use jev_engine::host::Store;
+use jev_engine::store::Store;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
@@ -26,7 +26,7 @@ pub fn compile(engine: &Engine, home: &Home, sha256: &str, wasm: &[u8]) -> wasmt
     let mut code = component.serialize()?;
     code.extend(xxh3_128(&code).to_le_bytes());
     // A home that cannot be written only costs the next start its time.
-    let _ = home.replace(&name, &code).and_then(|()| jev_engine::quota::sweep_cache(home));
+    let _ = home.replace(&name, &code).and_then(|()| jev_engine::config::quota::sweep_cache(home));
     Ok(component)
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use jev_engine::Error;
-use jev_engine::host::{Listed, Store};
+use jev_engine::store::{Listed, Store};
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
-use jev_engine::host::{self, Call, Failure, HANDLE_LIMIT, LOG_LIMIT, OUTPUT_LIMIT};
-use jev_engine::transcript::Transcript;
+use jev_engine::stage::runtime;
+use jev_engine::stage::runtime::{Call, Failure, HANDLE_LIMIT, LOG_LIMIT, OUTPUT_LIMIT};
+use jev_engine::stage::transcript::Transcript;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::bindings::exports::jev::bus::{review, stage};
@@ -116,7 +117,7 @@ impl Instance {
     }
 }
 
-impl host::Instance for Instance {
+impl runtime::Instance for Instance {
     fn memory_bytes(&self) -> Option<usize> {
         Some(self.sandbox.store.data().growth.bytes)
     }

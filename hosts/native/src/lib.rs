@@ -15,7 +15,7 @@ use std::time::SystemTime;
 pub use home::{Home, save};
 use jev_engine::Error;
 use jev_engine::bus::Bus;
-use jev_engine::setup::Options;
+use jev_engine::stage::chain::Options;
 pub use runtime::{Log, Wasmtime};
 
 mod bindings {
@@ -28,11 +28,11 @@ pub fn open<Mirror: Default>(home: Home, options: Options, log: Option<Log>) -> 
 }
 
 /// The receipts that jev-prune-kit saved for this session, as JSON.
-pub fn kit_receipts(session: &str) -> Option<String> {
-    let folder = Home::new(std::env::home_dir()?.join(jev_engine::kit::FOLDER));
+pub fn prune_kit_receipts(session: &str) -> Option<String> {
+    let folder = Home::new(std::env::home_dir()?.join(jev_engine::compat::prune_kit::FOLDER));
     let entries = folder.path().read_dir().ok()?.flatten();
     let profiles: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    jev_engine::kit::saved(&folder, &profiles, session)
+    jev_engine::compat::prune_kit::saved(&folder, &profiles, session)
 }
 
 /// Unix milliseconds.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use jev_engine::host::{MEMORY_LIMIT, TABLE_ELEMENT_LIMIT};
+use jev_engine::stage::runtime::{MEMORY_LIMIT, TABLE_ELEMENT_LIMIT};
 use wasmtime::{Engine, ResourceLimiter};
 
 const TICK: Duration = Duration::from_millis(5);

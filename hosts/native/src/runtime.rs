@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
-use jev_engine::canonical::sha256;
-use jev_engine::host::{self, COMPONENT_LIMIT, Call, Failure};
+use jev_engine::base::canonical::sha256;
+use jev_engine::contract::COMPONENT_LIMIT;
+use jev_engine::stage::runtime;
+use jev_engine::stage::runtime::{Call, Failure};
 use jev_engine::{Error, contract};
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
@@ -84,19 +86,19 @@ fn read(spec: &str) -> Result<Cow<'static, [u8]>, String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(spec)
         .and_then(|file| file.take(COMPONENT_LIMIT as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes.into()).map_err(|error| host::unreadable_stage(&error.kind().to_string()))
+    read.map(|_| bytes.into()).map_err(|error| runtime::unreadable_stage(&error.kind().to_string()))
 }
 
 fn first_line(error: &wasmtime::Error) -> String {
     error.root_cause().to_string().lines().next().unwrap_or_default().into()
 }
 
-impl host::Runtime for Wasmtime {
-    fn load(&self, spec: &str) -> Result<Arc<dyn host::Component>, String> {
+impl runtime::Runtime for Wasmtime {
+    fn load(&self, spec: &str) -> Result<Arc<dyn runtime::Component>, String> {
         self.compile(&read(spec)?)
     }
 
-    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn host::Component>, String> {
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn runtime::Component>, String> {
         contract::check_header(wasm)?;
         let sha256 = sha256(wasm);
         let component = cache::compile(&self.engine, &self.home, &sha256, wasm).map_err(|error| {
@@ -114,12 +116,12 @@ impl host::Runtime for Wasmtime {
     }
 }
 
-impl host::Component for Component {
+impl runtime::Component for Component {
     fn sha256(&self) -> &str {
         &self.sha256
     }
 
-    fn instantiate(&self, call: Call) -> Result<Box<dyn host::Instance>, Failure> {
+    fn instantiate(&self, call: Call) -> Result<Box<dyn runtime::Instance>, Failure> {
         Ok(Box::new(Instance::new(self, call)?))
     }
 }

@@ -1,6 +1,6 @@
 //! All the WASI that a stage gets: nothing to read, a stopped clock, fixed random bytes and a log.
 
-use jev_engine::host::LOG_LIMIT;
+use jev_engine::stage::runtime::LOG_LIMIT;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Linker, LinkerInstance, Resource, ResourceType, Val};
 use wasmtime::{Result, StoreContextMut, bail};

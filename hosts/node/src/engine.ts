@@ -116,7 +116,7 @@ export class EngineBus implements Bus {
   kitReceipts(session: string): unknown {
     const folder = new Home(path.join(os().homedir(), kit.folder));
     const profiles = folder.list();
-    return JSON.parse(this.#call((engine) => engine.kit_receipts(folder, profiles, session)) ?? "null");
+    return JSON.parse(this.#call((engine) => engine.prune_kit_receipts(folder, profiles, session)) ?? "null");
   }
 
   recall(session: string, input: unknown): string {

@@ -4,14 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::PoisonError;
 
 use jev_engine::Error;
-use jev_engine::bus::lock;
-use jev_engine::compaction::Compaction;
-use jev_engine::conversation::Conversation;
+use jev_engine::base::json::Json;
+use jev_engine::base::lock;
 use jev_engine::evaluator::Evaluator;
-use jev_engine::json::Json;
-use jev_engine::snapshot::Request;
+use jev_engine::review::compaction::Compaction;
+use jev_engine::turn::conversation::Conversation;
+use jev_engine::turn::request::Request;
+use jev_http::evaluator::{Courier, Process};
 use jev_native::Home;
-use jev_wasm::evaluator::{Courier, Process};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
@@ -66,8 +66,8 @@ impl Bus {
         Ok(result)
     }
 
-    fn keep_receipts(&self, carrier: &str) {
-        self.0.keep_receipts(carrier);
+    fn log_usage(&self, carrier: &str) {
+        self.0.log_usage(carrier);
     }
 
     fn holds(&self, py: Python, session: &str) -> bool {

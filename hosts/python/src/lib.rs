@@ -32,16 +32,17 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
-    const RECALL_TOOL: &str = jev_engine::snapshot::RECALL_TOOL;
+    const RECALL_TOOL: &str = jev_engine::turn::request::RECALL_TOOL;
     #[pymodule_export]
-    const RECALL_DESCRIPTION: &str = jev_engine::recall::DESCRIPTION;
+    const RECALL_DESCRIPTION: &str = jev_engine::turn::recall::DESCRIPTION;
     #[pymodule_export]
-    const RECALL_SCHEMA: &str = jev_engine::recall::SCHEMA;
+    const RECALL_SCHEMA: &str = jev_engine::turn::recall::SCHEMA;
 
     /// Takes the harness's slot in the jev-bus v1 registry: whether we carry it, and what to tell the user.
     #[pyfunction]
     fn join(harness: &str) -> PyResult<(bool, Vec<String>)> {
-        let standing = jev_engine::v1::join(&jev_native::Home::locate_bus().map_err(super::raise)?, harness);
+        let standing =
+            jev_engine::compat::bus_v1::join(&jev_native::Home::locate_bus().map_err(super::raise)?, harness);
         Ok((standing.carries, standing.warnings))
     }
 
@@ -49,14 +50,14 @@ mod _native {
     #[pyfunction]
     fn memory_settings() -> PyResult<(bool, bool)> {
         let home = jev_native::Home::locate().map_err(super::raise)?;
-        let settings = jev_engine::memory_settings::MemorySettings::or_default(&home);
+        let settings = jev_engine::config::memory::MemorySettings::or_default(&home);
         Ok((settings.plugin_capture, settings.plugin_evidence))
     }
 
     /// The receipts that jev-prune-kit saved for this session, as JSON.
     #[pyfunction]
-    fn kit_receipts(session: &str) -> Option<String> {
-        jev_native::kit_receipts(session)
+    fn prune_kit_receipts(session: &str) -> Option<String> {
+        jev_native::prune_kit_receipts(session)
     }
 
     #[pyfunction]

@@ -1,8 +1,8 @@
 //! What the last request's messages were, so that a turn costs only what is new.
 
-use jev_engine::conversation::Conversation;
-use jev_engine::json::Json;
+use jev_engine::base::json::Json;
 use jev_engine::outline::Delta;
+use jev_engine::turn::conversation::Conversation;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 

@@ -1,6 +1,6 @@
 //! The engine's patches, applied to the caller's objects.
 
-use jev_engine::patch::{Patch, PathStep};
+use jev_engine::edit::patch::{Patch, PathStep};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySequence, PyString};

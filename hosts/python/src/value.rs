@@ -1,6 +1,6 @@
 //! Python's JSON values: copying, and the way to and from text.
 
-use jev_engine::json::DEPTH_LIMIT;
+use jev_engine::base::json::DEPTH_LIMIT;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};

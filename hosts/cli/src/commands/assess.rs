@@ -2,17 +2,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use jev_engine::assessment::outgoing;
+use jev_engine::base::json::Json;
 use jev_engine::bus::Held;
-use jev_engine::json::Json;
-use jev_engine::outcome::Outcome;
-use jev_engine::snapshot::Request;
+use jev_engine::review::assessment::outgoing;
+use jev_engine::turn::outcome::Outcome;
+use jev_engine::turn::request::Request;
 use serde_json::{Value, json};
 
 use super::inspect::{answer, open, revision};
 use crate::chain::ChainFlags;
 use crate::evaluator::EvaluatorFlags;
-use crate::input::Input;
+use jev_sessions::input::Input;
 
 /// Ask the evaluator about repeated reads, and print receipts, with jev-prune-kit's output
 ///

@@ -2,8 +2,8 @@ use std::io::{Read, Write, stdin, stdout};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use jev_engine::json::{SIZE_LIMIT, too_large};
-use jev_engine::v1;
+use jev_engine::base::json::{SIZE_LIMIT, too_large};
+use jev_engine::compat::bus_v1;
 use jev_native::Home;
 use serde_json::json;
 
@@ -30,10 +30,10 @@ impl BusStage {
     pub fn run(self) -> Result<()> {
         let mut output = if self.register {
             let argv = [own_path()?, "bus-stage".into()];
-            let superseded = v1::offer_stage(&Home::locate_bus()?, &argv)?;
+            let superseded = bus_v1::register_stage(&Home::locate_bus()?, &argv)?;
             json!({"registered": argv, "superseded": superseded}).to_string().into_bytes()
         } else if self.unregister {
-            serde_json::to_vec(&v1::leave(&Home::locate_bus()?)?)?
+            serde_json::to_vec(&bus_v1::leave(&Home::locate_bus()?)?)?
         } else {
             // A v1 stage declines with a response, and exits 0.
             self.respond().unwrap_or_else(|error| {
@@ -52,6 +52,6 @@ impl BusStage {
             .context("cannot read the request")?;
         ensure!(request.len() <= SIZE_LIMIT, too_large());
         let bus = jev_native::open(Home::locate()?, self.chain.options(&[]), None)?;
-        Ok(v1::answer(&bus, request.trim_start_matches('\u{feff}'), self.chain.format, jev_native::now()))
+        Ok(bus_v1::answer(&bus, request.trim_start_matches('\u{feff}'), self.chain.format, jev_native::now()))
     }
 }

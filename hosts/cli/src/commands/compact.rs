@@ -5,16 +5,17 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::Args;
 use jev_engine::Error;
-use jev_engine::compaction::Compaction;
-use jev_engine::format::Format;
-use jev_engine::outcome::size;
-use jev_engine::setup::Options;
+use jev_engine::base::words::size;
+use jev_engine::outline::format::Format;
+use jev_engine::review::compaction::Compaction;
+use jev_engine::stage::chain::Options;
 use jev_native::Home;
 use serde_json::{Map, Value, json};
 
-use crate::evaluator::{Courier, EvaluatorFlags, Process};
-use crate::input::Input;
+use crate::evaluator::EvaluatorFlags;
 use crate::usage_error;
+use jev_http::evaluator::{Courier, Process};
+use jev_sessions::input::Input;
 
 /// Cut the old tool results that the evaluator finds are no longer needed, in one pass
 ///

@@ -5,18 +5,20 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use jev_engine::base::words::tame;
 use jev_engine::bus::Bus;
-use jev_engine::last_run::{LastRun, hooks_of};
-use jev_engine::outcome::{StageStats, tame};
-use jev_engine::registry::is_reserved;
-use jev_engine::setup::Options;
-use jev_engine::v1::{PACKAGE, Registry};
+use jev_engine::bus::last_run::{LastRun, hooks_of};
+use jev_engine::compat::bus_v1::{PACKAGE, Registry};
+use jev_engine::stage::chain::Options;
+use jev_engine::stage::installed::is_reserved;
+use jev_engine::turn::outcome::Action;
+use jev_engine::turn::outcome::StageStats;
 use serde::Serialize;
 
 use super::install::Where;
-use crate::install::edits::is_in_place;
-use crate::install::harness::{Harness, Places};
-use crate::install::receipt::{Install, Part, Receipt};
+use jev_install::edits::is_in_place;
+use jev_install::harness::{Harness, Places};
+use jev_install::receipt::{Install, Part, Receipt};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const REPAIR: &str = "`jev-wasm install --apply` repairs that";
@@ -63,7 +65,7 @@ fn chain_problems(bus: &Bus) -> Result<Vec<String>> {
     let strays = strays.map(|name| {
         format!("config.toml has settings for {name:?}, which is no built-in or installed stage")
     });
-    let failures = outcome.notes.failures().map(ToString::to_string);
+    let failures = outcome.notes.of(Action::Failed).map(ToString::to_string);
     Ok(setup.problems.iter().map(ToString::to_string).chain(failures).chain(strays).collect())
 }
 

@@ -2,7 +2,7 @@ use std::io::{self, Read, Write};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use jev_engine::last_run::{LastRun, hooks_of};
+use jev_engine::bus::last_run::{LastRun, hooks_of};
 use jev_memory::event::{Dialect, Event, Text};
 use jev_memory::{Access, Capture, Lifetime, Memory, QUERY_LIMIT};
 use serde_json::{Value, json};

@@ -3,16 +3,16 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use jev_engine::base::canonical::{canonical, sha256};
+use jev_engine::base::json::{Json, quote};
 use jev_engine::bus::Bus;
-use jev_engine::canonical::{canonical, sha256};
-use jev_engine::conversation::Conversation;
-use jev_engine::json::{Json, quote};
-use jev_engine::outcome::Outcome;
-use jev_engine::setup::Options;
+use jev_engine::stage::chain::Options;
+use jev_engine::turn::conversation::Conversation;
+use jev_engine::turn::outcome::Outcome;
 use serde_json::{Value, json};
 
 use crate::chain::ChainFlags;
-use crate::input::Input;
+use jev_sessions::input::Input;
 
 const MESSAGE_LIMIT: usize = 20_000;
 

@@ -9,13 +9,13 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::install::harness::{Harness, Places, tidy};
-use crate::install::packages::Packages;
-use crate::install::plan::{BACKUPS, Plan};
-use crate::install::receipt;
-use crate::install::slots::Slots;
-use crate::install::wishes::{Choices, Wishes};
 use crate::own_path::own_path;
+use jev_install::harness::{Harness, Places, tidy};
+use jev_install::packages::Packages;
+use jev_install::plan::{BACKUPS, Plan};
+use jev_install::receipt;
+use jev_install::slots::Slots;
+use jev_install::wishes::{Choices, Wishes};
 
 const LOCK: &str = "install/lock";
 const RESTART: &str = "Start anew any open conversation whose model binds its thinking to the prefix, as the newest \

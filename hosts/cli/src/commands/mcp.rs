@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
-use jev_engine::recall::Query;
-use jev_engine::snapshot::RECALL_TOOL;
+use jev_engine::turn::recall::Query;
+use jev_engine::turn::request::RECALL_TOOL;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use jev_engine::judging;
-use jev_engine::setup::Options;
+use jev_engine::stage::chain::Options;
+use jev_engine::turn::judging;
 use reqwest::Url;
 use tokio::net::TcpListener;
 
 use crate::chain::ChainFlags;
 use crate::evaluator::EvaluatorFlags;
-use crate::proxy::{self, Editor, Impatient, route};
 use crate::usage_error;
+use jev_proxy::{Editor, Impatient, route};
 
 /// Shrink the requests of Claude Code, Codex or anything else with a base URL
 ///
@@ -80,8 +80,11 @@ impl Proxy {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
                 anyhow!("cannot listen on 127.0.0.1:{}: {}; choose another --port", self.port, error.kind())
             })?;
-            let proxy =
-                proxy::Proxy::new(editor, self.upstream.clone(), Duration::from_secs(self.timeout.into()))?;
+            let proxy = jev_proxy::Proxy::new(
+                editor,
+                self.upstream.clone(),
+                Duration::from_secs(self.timeout.into()),
+            )?;
             self.greet(&format!("http://{}", listener.local_addr()?))?;
             tokio::select! {
                 ended = proxy.serve(listener) => Ok(ended?),

@@ -3,16 +3,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
+use jev_engine::base::words::{counted, size, tame};
 use jev_engine::bus::Bus;
-use jev_engine::conversation::Conversation;
-use jev_engine::offer::Offer;
-use jev_engine::outcome::{counted, size, tame};
-use jev_engine::review::{self, StagePlan};
+use jev_engine::review::plan;
+use jev_engine::review::plan::StagePlan;
+use jev_engine::review::preview::PrunePreview;
+use jev_engine::turn::conversation::Conversation;
 use serde_json::{Value, json};
 
 use crate::chain::ChainFlags;
-use crate::evaluator::{Courier, EvaluatorFlags, Process};
-use crate::input::Input;
+use crate::evaluator::EvaluatorFlags;
+use jev_http::evaluator::{Courier, Process};
+use jev_sessions::input::Input;
 
 /// Preview, approve or undo what goes only with approval: old prose, and what an evaluator passed
 ///
@@ -89,9 +91,9 @@ impl Common {
         Ok(writeln!(std::io::stdout(), "{}", if self.json { json.to_string() } else { text })?)
     }
 
-    fn offer(&self, bus: &Bus, conversation: &Conversation, goal: &str) -> Result<()> {
-        let mut offer = bus.offer(conversation, goal)?;
-        if let Some(problem) = offer.problems.pop() {
+    fn preview(&self, bus: &Bus, conversation: &Conversation, goal: &str) -> Result<()> {
+        let mut preview = bus.preview(conversation, goal)?;
+        if let Some(problem) = preview.problems.pop() {
             return Err(problem.into());
         }
         let as_json = |plan: &StagePlan| {
@@ -104,10 +106,10 @@ impl Common {
                 "plan": details,
             })
         };
-        let stages: Vec<_> = offer.plans.iter().map(as_json).collect();
+        let stages: Vec<_> = preview.plans.iter().map(as_json).collect();
         self.print(
-            json!({"session": conversation.request().session, "stages": stages, "cache": offer.cost}),
-            table(&offer),
+            json!({"session": conversation.request().session, "stages": stages, "cache": preview.cost}),
+            table(&preview),
         )
     }
 }
@@ -128,7 +130,7 @@ impl Prune {
         match self {
             Prune::Plan { mut common, aim } => {
                 let (bus, conversation, goal) = aim.open(&mut common)?;
-                common.offer(&bus, &conversation, &goal)
+                common.preview(&bus, &conversation, &goal)
             }
             Prune::Assess { mut common, aim, dry_run, evaluator } => {
                 let (bus, conversation, goal) = aim.open(&mut common)?;
@@ -141,7 +143,7 @@ impl Prune {
                     (evaluator.permit(&Process::capture(), bus.home())?, Courier::default());
                 let mut assessment = bus.assess(&conversation, &goal, permit)?;
                 assessment.run(&bus, |post| courier.carry(post))?;
-                common.offer(&bus, &conversation, &goal)?;
+                common.preview(&bus, &conversation, &goal)?;
                 ensure!(assessment.fault.is_none(), "{assessment}");
                 eprintln!("{assessment}");
                 Ok(())
@@ -157,7 +159,7 @@ impl Prune {
             }
             Prune::Reset(common) => {
                 let (bus, conversation) = common.open()?;
-                review::reset(bus.home(), &conversation.request().session)?;
+                plan::reset(bus.home(), &conversation.request().session)?;
                 common
                     .print(json!({"restored": true}), "Every approval of this session is taken back.".into())
             }
@@ -165,9 +167,9 @@ impl Prune {
     }
 }
 
-fn table(offer: &Offer) -> String {
+fn table(preview: &PrunePreview) -> String {
     let mut lines = vec![format!("{:<8} {:>7} {:>9}  begins", "stage", "message", "saves")];
-    for plan in offer.ready() {
+    for plan in preview.ready() {
         for edit in &plan.edits {
             let begins: String = tame(&edit.preview).chars().take(70).collect();
             lines.push(format!(
@@ -178,7 +180,7 @@ fn table(offer: &Offer) -> String {
             ));
         }
     }
-    match &offer.cost {
+    match &preview.cost {
         Some(cost) => {
             let (edits, saved) = (counted(lines.len() - 1, "edit"), size(cost.saved_bytes));
             lines.push(format!(
@@ -192,7 +194,7 @@ fn table(offer: &Offer) -> String {
             ]
         }
     }
-    for plan in offer.plans.iter().filter(|plan| !plan.inquiries.is_empty()) {
+    for plan in preview.plans.iter().filter(|plan| !plan.inquiries.is_empty()) {
         let (edits, bytes) = (counted(plan.edits.len(), "edit"), size(plan.bytes()));
         lines.push(format!(
             "{} has {edits} for the evaluator to judge, up to {bytes}: `jev-wasm prune assess`",

@@ -2,7 +2,8 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use jev_engine::recall::{COPIES, Query};
+use jev_engine::store::COPIES;
+use jev_engine::turn::recall::Query;
 use jev_native::Home;
 
 /// Print a result that `run --stream` shortened

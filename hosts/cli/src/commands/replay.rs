@@ -6,15 +6,15 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use jev_engine::bus::Bus;
-use jev_engine::models;
-use jev_engine::setup::Options;
+use jev_engine::provider::models;
+use jev_engine::stage::chain::Options;
 use walkdir::WalkDir;
 
 use crate::chain::ChainFlags;
-use crate::input::Input;
-use crate::replay::page::Page;
-use crate::replay::report::{Report, SessionReport, Variant};
-use crate::replay::{Bill, replay};
+use jev_sessions::input::Input;
+use jev_sessions::replay::page::Page;
+use jev_sessions::replay::report::{Report, SessionReport, Variant};
+use jev_sessions::replay::{Bill, replay};
 
 /// Show what recorded sessions would have cost
 ///

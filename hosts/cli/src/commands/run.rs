@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::chain::ChainFlags;
-use crate::input::Input;
 use crate::usage_error;
+use jev_sessions::input::Input;
 
 /// Shrink one request, or a stream of them
 ///

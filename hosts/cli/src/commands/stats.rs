@@ -3,12 +3,13 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use jev_engine::outcome::{size, tame};
-use jev_engine::receipt::{self, Counts, DAY_MS};
+use jev_engine::base::words::{size, tame};
+use jev_engine::bus::usage_log;
+use jev_engine::bus::usage_log::{Counts, DAY_MS};
 use jev_native::Home;
 use serde_json::json;
 
-use crate::proxy::DRY_RUN_CARRIER;
+use jev_proxy::DRY_RUN_CARRIER;
 
 /// Show what has been saved, by carrier and by stage
 ///
@@ -27,7 +28,7 @@ pub struct Stats {
 
 impl Stats {
     pub fn run(self) -> Result<()> {
-        let (receipts, damaged) = receipt::read(&Home::locate()?)?;
+        let (receipts, damaged) = usage_log::read(&Home::locate()?)?;
         let tomorrow = jev_native::now() / DAY_MS + 1;
         let since = self.days.map_or(0, |days| tomorrow.saturating_sub(days.into()) * DAY_MS);
         let (mut carriers, mut total) = (BTreeMap::<&str, Counts>::new(), Counts::default());
@@ -40,7 +41,7 @@ impl Stats {
         if damaged > 0 {
             eprintln!(
                 "jev-wasm: left out {damaged} damaged line(s) of {} in the jev-wasm home",
-                receipt::FILE
+                usage_log::FILE
             );
         }
         let out = &mut std::io::stdout().lock();

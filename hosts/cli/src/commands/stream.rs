@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 use anyhow::Result;
 use jev_engine::Error;
+use jev_engine::base::json::{SIZE_LIMIT, quote, too_large};
 use jev_engine::bus::Bus;
-use jev_engine::format::Format;
-use jev_engine::json::{SIZE_LIMIT, quote, too_large};
+use jev_engine::outline::format::Format;
 
 /// Small enough to stay in the processor's cache, and for the other end to work meanwhile.
 const CHUNK_BYTES: usize = 1 << 17;
@@ -22,7 +22,7 @@ fn widen_pipes() {
 
 pub fn serve(bus: &Bus, format: Option<Format>) -> Result<()> {
     widen_pipes();
-    bus.keep_receipts("stream");
+    bus.log_usage("stream");
     let mut input = BufReader::with_capacity(CHUNK_BYTES, std::io::stdin().lock());
     let mut output = BufWriter::with_capacity(CHUNK_BYTES, std::io::stdout().lock());
     let mut line = Vec::new();

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use jev_engine::canonical::{canonical, sha256};
+use jev_engine::base::canonical::{canonical, sha256};
+use jev_engine::base::json::Json;
 use jev_engine::contract::Body;
-use jev_engine::format::{Format, detect};
-use jev_engine::json::Json;
 use jev_engine::outline::Outline;
-use jev_engine::review;
+use jev_engine::outline::format::{Format, detect};
+use jev_engine::review::plan;
 use jev_memory::fabric::{Fabric, Imported, View};
 use jev_native::Home;
 
@@ -29,7 +29,7 @@ pub fn run(fabric_home: &Path, home: &Home) -> Result<Imported> {
                     )
                 }));
                 imported.approved_messages += keys.len();
-                review::adopt_view(home, &view.session, keys)?;
+                plan::adopt_view(home, &view.session, keys)?;
             }
             Err(error) => imported.warnings.push(format!("{error:#}")),
         }

@@ -5,7 +5,7 @@ use jev_engine::contract::{Answer, Inquiry, Question};
 use jev_memory::{Memory, Pack, QUESTION_VERSION};
 use serde_json::{Map, json};
 
-use crate::evaluator::Client;
+use jev_http::evaluator::Client;
 
 const SOURCE_CHARACTERS: usize = 16_000;
 const RERANKED: usize = 8;

@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use jev_engine::config::{self, Config};
-use jev_engine::host::Store;
+use jev_engine::config;
+use jev_engine::config::Config;
+use jev_engine::store::Store;
 use jev_memory::{Access, Memory, Workspace};
 use jev_native::Home;
 

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use jev_engine::setup::Options;
+use jev_engine::stage::chain::Options;
 use jev_memory::{Access, Error};
 use serde_json::{Value, json};
 
 use super::Place;
-use crate::input::Input;
+use jev_sessions::input::Input;
 
 pub fn preview(
     place: &Place,

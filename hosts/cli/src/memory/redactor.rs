@@ -1,11 +1,12 @@
 //! Shows text to the installed redacting stages before memory stores it.
 
+use jev_engine::base::json::Json;
 use jev_engine::bus::{Bus, Held};
-use jev_engine::format::Format;
-use jev_engine::json::Json;
-use jev_engine::registry::Registry;
-use jev_engine::setup::Options;
-use jev_engine::snapshot::Request;
+use jev_engine::outline::format::Format;
+use jev_engine::stage::chain::Options;
+use jev_engine::stage::installed::Registry;
+use jev_engine::turn::outcome::Action;
+use jev_engine::turn::request::Request;
 use jev_memory::event::Call;
 use jev_memory::{Capture, Error, Result};
 use jev_native::Home;
@@ -45,7 +46,7 @@ impl Redactor {
             held.conversation.outline().delta(&messages.each_ref().map(|message| Json::trusted(message)));
         let outcome =
             bus.advance(&mut held, &request, &delta).map_err(|error| Error::Input(error.to_string()))?;
-        if let Some(failure) = outcome.notes.0.iter().find(|note| note.note.action == "withheld") {
+        if let Some(failure) = outcome.notes.0.iter().find(|note| note.action == Some(Action::Withheld)) {
             return Err(Error::Input(format!(
                 "nothing is captured, because the stage {} failed before it could check the text for secrets",
                 failure.stage

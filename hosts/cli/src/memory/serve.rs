@@ -9,8 +9,8 @@ use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use axum::http::{Method, StatusCode};
 use axum::{Json, Router};
-use jev_engine::canonical::sha256;
-use jev_engine::host::Store;
+use jev_engine::base::canonical::sha256;
+use jev_engine::store::Store;
 use jev_native::Home;
 use serde_json::{Value, json};
 
@@ -95,7 +95,7 @@ impl Api {
             |holds: bool, status, problem: &str| holds.then_some(()).ok_or((status, problem.to_owned()));
 
         require(
-            crate::network::foreign_caller(request.uri(), request.headers()).is_none(),
+            jev_http::foreign_caller(request.uri(), request.headers()).is_none(),
             StatusCode::FORBIDDEN,
             "only local programs may call this, and no browser",
         )?;

@@ -1,7 +1,7 @@
 //! The MCP tools, as the model sees them.
 
-use jev_engine::recall;
-use jev_engine::snapshot::RECALL_TOOL;
+use jev_engine::turn::recall;
+use jev_engine::turn::request::RECALL_TOOL;
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 

@@ -2,9 +2,10 @@
 
 use std::io::ErrorKind;
 
+use jev_engine::Error;
+use jev_engine::compat::bus_v1::{Folder, Lock};
 use jev_engine::evaluator::Environment;
-use jev_engine::v1::{Folder, Lock};
-use jev_engine::{Error, host};
+use jev_engine::store::{Listed, Store};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
@@ -66,7 +67,7 @@ fn store_error(name: &str) -> impl FnOnce(Thrown) -> Error {
     }
 }
 
-impl host::Store for Home {
+impl Store for Home {
     fn read(&self, name: &str, offset: u64) -> Result<Vec<u8>, Error> {
         self.read_file(name, offset as f64).map_err(store_error(name))
     }
@@ -87,7 +88,7 @@ impl host::Store for Home {
         self.remove_file(name).map_err(store_error(name))
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<host::Listed>, Error> {
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, Error> {
         serde_json::from_str(&self.list_files(folder).map_err(store_error(folder))?)
             .map_err(|_| Error::Engine)
     }

@@ -7,14 +7,18 @@ mod stage;
 
 use std::sync::{Arc, Mutex};
 
-use jev_engine::bus::{Bus, Held, lock};
-use jev_engine::conversation::Conversation;
-use jev_engine::json::{self, Json};
-use jev_engine::outcome::Outcome;
+use jev_engine::base::json;
+use jev_engine::base::json::Json;
+use jev_engine::base::lock;
+use jev_engine::bus::{Bus, Held};
+use jev_engine::edit::patch::PathStep;
 use jev_engine::outline::Delta;
-use jev_engine::patch::PathStep;
-use jev_engine::snapshot::{RECALL_TOOL, Request};
-use jev_engine::{Error, host as limits, recall};
+use jev_engine::stage::runtime as limits;
+use jev_engine::turn::conversation::Conversation;
+use jev_engine::turn::outcome::Outcome;
+use jev_engine::turn::recall;
+use jev_engine::turn::request::{RECALL_TOOL, Request};
+use jev_engine::{Error, contract};
 use js_sys::Object;
 use serde::Serialize;
 use serde_json::json;
@@ -108,13 +112,13 @@ impl Engine {
         harness: &str,
     ) -> String {
         self.bus.load_installed();
-        self.bus.keep_receipts(harness);
-        json!(jev_engine::v1::join(&folder, harness)).to_string()
+        self.bus.log_usage(harness);
+        json!(jev_engine::compat::bus_v1::join(&folder, harness)).to_string()
     }
 
     #[wasm_bindgen(js_name = memorySettings)]
     pub fn memory_settings(&self) -> String {
-        json!(jev_engine::memory_settings::MemorySettings::or_default(self.bus.home())).to_string()
+        json!(jev_engine::config::memory::MemorySettings::or_default(self.bus.home())).to_string()
     }
 
     pub fn holds(&self, session: &str) -> bool {
@@ -137,7 +141,7 @@ pub fn constants() -> String {
     let schema: serde_json::Value = serde_json::from_str(recall::SCHEMA).expect("the schema is JSON");
     let recall = json!({"name": RECALL_TOOL, "description": recall::DESCRIPTION, "schema": schema});
     let limits = json!({
-        "component": limits::COMPONENT_LIMIT,
+        "component": contract::COMPONENT_LIMIT,
         "memory": limits::MEMORY_LIMIT,
         "tableElements": limits::TABLE_ELEMENT_LIMIT,
         "output": limits::OUTPUT_LIMIT,
@@ -146,6 +150,6 @@ pub fn constants() -> String {
         "snapshot": json::SIZE_LIMIT,
     });
     let errors = json!({"tooLarge": line(json::too_large())});
-    let kit = json!({"folder": jev_engine::kit::FOLDER, "schema": jev_engine::kit::SCHEMA});
+    let kit = json!({"folder": jev_engine::compat::prune_kit::FOLDER, "schema": jev_engine::compat::prune_kit::SCHEMA});
     json!({"kit": kit, "recall": recall, "limits": limits, "errors": errors}).to_string()
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use jev_engine::Error;
-use jev_engine::assessment::Assessment;
-use jev_engine::chooser::{Chooser, Pressure, Step};
-use jev_engine::command::Response;
-use jev_engine::conversation::Conversation;
 use jev_engine::evaluator::Reply;
+use jev_engine::review::assessment::Assessment;
+use jev_engine::review::chooser::{Chooser, Pressure, Step};
+use jev_engine::review::command::Response;
+use jev_engine::turn::conversation::Conversation;
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
@@ -102,12 +102,12 @@ impl Engine {
     }
 
     /// The receipts that jev-prune-kit saved for this session, as JSON.
-    pub fn kit_receipts(
+    pub fn prune_kit_receipts(
         &self,
         #[wasm_bindgen(unchecked_param_type = "object")] folder: Home,
         profiles: Vec<String>,
         session: &str,
     ) -> Option<String> {
-        jev_engine::kit::saved(&folder, &profiles, session)
+        jev_engine::compat::prune_kit::saved(&folder, &profiles, session)
     }
 }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Turn};
-use jev_engine::host::{self, Call, Failure};
+use jev_engine::stage::runtime;
+use jev_engine::stage::runtime::{Call, Failure};
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
@@ -50,16 +51,16 @@ struct Component {
     sha256: String,
 }
 
-impl host::Runtime for Loader {
-    fn load(&self, spec: &str) -> Result<Arc<dyn host::Component>, String> {
+impl runtime::Runtime for Loader {
+    fn load(&self, spec: &str) -> Result<Arc<dyn runtime::Component>, String> {
         let stage = self.load_stage(spec).map_err(|thrown| match thrown.code() {
-            Some(code) => host::unreadable_stage(&system_error(code)),
+            Some(code) => runtime::unreadable_stage(&system_error(code)),
             None => thrown.message(),
         })?;
         Ok(Arc::new(Component { sha256: stage.sha256(), stage }))
     }
 
-    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn host::Component>, String> {
+    fn compile(&self, wasm: &[u8]) -> Result<Arc<dyn runtime::Component>, String> {
         let stage = self.compile_stage(wasm).map_err(|thrown| thrown.message())?;
         Ok(Arc::new(Component { sha256: stage.sha256(), stage }))
     }
@@ -74,12 +75,12 @@ fn failure(thrown: Thrown) -> Failure {
     }
 }
 
-impl host::Component for Component {
+impl runtime::Component for Component {
     fn sha256(&self) -> &str {
         &self.sha256
     }
 
-    fn instantiate(&self, call: Call) -> Result<Box<dyn host::Instance>, Failure> {
+    fn instantiate(&self, call: Call) -> Result<Box<dyn runtime::Instance>, Failure> {
         let sandbox = self.stage.instantiate(call.deadline_ms as f64).map_err(failure)?;
         let [describe, open, advance, plan, approve] =
             ["describe", "open", "advance", "plan", "approve"].map(|name| sandbox.find(name));
@@ -132,7 +133,7 @@ impl Instance {
     }
 }
 
-impl host::Instance for Instance {
+impl runtime::Instance for Instance {
     fn describe(&mut self, call: Call) -> Result<Manifest, Failure> {
         self.call(&self.describe, call, ())
     }

@@ -10,9 +10,9 @@ use jev_memory::{Access, RELATIONS, Selection};
 use serde_json::{Value, json};
 
 use crate::evaluator::EvaluatorFlags;
-use crate::input::Input;
 use crate::memory::operations::{MANUAL, MAX_CHARS, Operation};
 use crate::memory::{Place, import, judged, now, serve};
+use jev_sessions::input::Input;
 
 /// Keep text for this worktree, and find it again from any agent
 #[derive(Args)]

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use jev_engine::outcome::tame;
+use jev_engine::base::words::tame;
 use serde_json::Value;
 
 fn text(value: &Value) -> &str {

@@ -4,20 +4,20 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use jev_engine::bus::lock;
-use jev_engine::format::Format;
-use jev_engine::json::Json;
-use jev_engine::outcome::{size, tame};
-use jev_engine::registry::Registry;
-use jev_engine::setup::Stage;
-use jev_engine::snapshot::{RECALL_TOOL, Request};
+use jev_engine::base::json::Json;
+use jev_engine::base::lock;
+use jev_engine::base::words::{size, tame};
+use jev_engine::outline::format::Format;
+use jev_engine::stage::chain::Stage;
+use jev_engine::stage::installed::Registry;
+use jev_engine::turn::request::{RECALL_TOOL, Request};
 use jev_native::{Home, Wasmtime};
 use serde::Serialize;
 
 use super::trial::{Finding, Trial};
 use super::{compile, permissions, sample};
 use crate::chain::ChainFlags;
-use crate::input::{Entry, Input};
+use jev_sessions::input::{Entry, Input};
 
 const LOG_LINES: usize = 20;
 
@@ -62,7 +62,7 @@ impl Check {
         let conflict = Registry::default().conflict(&runtime, &stage)?;
         let fix = "`stage add` would refuse it; change its manifest";
         // A built-in stage is in every chain already.
-        let conflict = conflict.filter(|_| !jev_engine::registry::is_reserved(stage.name()));
+        let conflict = conflict.filter(|_| !jev_engine::stage::installed::is_reserved(stage.name()));
         let mut problems = Vec::from_iter(conflict.map(|problem| Finding { problem, fix }));
         for finding in runs.iter_mut().flat_map(|run| run.findings.drain(..)) {
             if !problems.contains(&finding) {

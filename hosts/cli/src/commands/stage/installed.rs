@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use jev_engine::registry::{Installed, Registry};
+use jev_engine::stage::installed::{Installed, Registry};
 use jev_native::{Home, Wasmtime};
 use serde_json::{Value, json};
 

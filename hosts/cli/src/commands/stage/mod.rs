@@ -18,8 +18,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use clap::Subcommand;
 use indicatif::ProgressBar;
-use jev_engine::host::{COMPONENT_LIMIT, Runtime};
-use jev_engine::setup::Stage;
+use jev_engine::contract::COMPONENT_LIMIT;
+use jev_engine::stage::chain::Stage;
+use jev_engine::stage::runtime::Runtime;
 
 /// Write, check and install stages
 #[derive(Subcommand)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use jev_engine::registry::is_reserved;
+use jev_engine::stage::installed::is_reserved;
 
 use super::language::{Language, WIT};
 

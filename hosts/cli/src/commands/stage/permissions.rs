@@ -1,7 +1,7 @@
 //! A manifest in words, for someone who is about to trust it.
 
+use jev_engine::base::words::tame;
 use jev_engine::contract::{Claim, Manifest};
-use jev_engine::outcome::tame;
 
 fn listed<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     Some(Vec::from_iter(words).join(", ")).filter(|list| !list.is_empty()).unwrap_or("nothing".into())

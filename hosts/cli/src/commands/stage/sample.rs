@@ -1,6 +1,6 @@
 //! One short coding session, written in each format, for `stage check` to run a stage on.
 
-use jev_engine::format::Format;
+use jev_engine::outline::format::Format;
 use serde_json::{Value, json};
 
 enum Step {

@@ -4,13 +4,16 @@ use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::Result;
-use jev_engine::bus::{Bus, Held, lock};
-use jev_engine::host::Failure;
-use jev_engine::json::Json;
-use jev_engine::memory_store::MemoryStore;
-use jev_engine::outcome::{StageNote, Stats, tame};
-use jev_engine::setup::{Options, Stage};
-use jev_engine::snapshot::Request;
+use jev_engine::base::json::Json;
+use jev_engine::base::lock;
+use jev_engine::base::words::tame;
+use jev_engine::bus::{Bus, Held};
+use jev_engine::stage::chain::{Options, Stage};
+use jev_engine::stage::runtime::Failure;
+use jev_engine::store::scratch::ScratchStore;
+use jev_engine::turn::outcome::Action;
+use jev_engine::turn::outcome::{StageNote, Stats};
+use jev_engine::turn::request::Request;
 use serde::Serialize;
 
 use super::watch::{Seen, Watched};
@@ -46,7 +49,7 @@ fn run(
     lengths: impl IntoIterator<Item = usize>,
 ) -> Result<Run> {
     let watched = Watched { component: stage.component.clone(), seen: Arc::default() };
-    let bus: Bus = Bus::new(Arc::new(watched.clone()), Arc::new(MemoryStore::default()), options.clone());
+    let bus: Bus = Bus::new(Arc::new(watched.clone()), Arc::new(ScratchStore::default()), options.clone());
     let (mut held, mut notes, mut stats) = (Held::new(request.format), Vec::new(), Stats::default());
     for length in lengths {
         let delta = held.conversation.outline().delta(&messages[..length]);
@@ -80,7 +83,7 @@ impl Trial {
             findings.push(Finding { problem: "a call took over half of its deadline".into(), fix: DO_LESS });
         }
         let Run { notes, stats, .. } = &runs[0];
-        let applied = notes.iter().filter(|held| held.note.action == "applied");
+        let applied = notes.iter().filter(|held| held.action == Some(Action::Applied));
         Ok(Trial {
             input,
             edits: applied.filter_map(|held| held.note.count).sum(),
@@ -106,7 +109,7 @@ fn explain(failure: &Failure) -> Finding {
 }
 
 fn refusals(notes: &[StageNote]) -> impl Iterator<Item = Finding> {
-    let reasons = notes.iter().filter(|held| held.note.action == "refused");
+    let reasons = notes.iter().filter(|held| held.action == Some(Action::Refused));
     // That refusal is the engine's choice, and no fault of the stage.
     reasons.filter_map(|held| held.note.detail.as_ref()).filter(|reason| !reason.contains("asked again")).map(
         |reason| {

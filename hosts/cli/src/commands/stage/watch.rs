@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use jev_engine::bus::lock;
+use jev_engine::base::lock;
 use jev_engine::contract::{Answer, Manifest, Preview, Proposal, Session, Timing, Turn};
-use jev_engine::host::{Call, Component, Failure, Instance, Runtime};
+use jev_engine::stage::runtime::{Call, Component, Failure, Instance, Runtime};
 
 #[derive(Default)]
 pub struct Seen {

@@ -1,6 +1,6 @@
 //! Reads a stage's answer from its memory, and trusts none of it.
 
-use jev_engine::host::{Failure, OUTPUT_LIMIT};
+use jev_engine::stage::runtime::{Failure, OUTPUT_LIMIT};
 use js_sys::Uint8Array;
 
 use super::{Encoding, Layout, Type, place};

@@ -4,7 +4,7 @@ use jev_engine::contract::{
     Answer, Body, Change, Claim, Edit, Inquiry, Item, Manifest, Marks, Need, Note, Preview, Proposal,
     Question, Readable, Session, Span, Status, Timing, ToolCall, ToolKind, ToolResult, Turn,
 };
-use jev_engine::host::Failure;
+use jev_engine::stage::runtime::Failure;
 
 use super::{Image, Layout, Lift, Lower, Reader, Type};
 

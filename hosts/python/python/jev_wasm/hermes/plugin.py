@@ -150,7 +150,7 @@ class Plugin:
 @lru_cache(maxsize=64)
 def _kit_receipts(session: str) -> object:
     """Read once, since the kit no longer runs."""
-    return json.loads(_native.kit_receipts(session) or "null")
+    return json.loads(_native.prune_kit_receipts(session) or "null")
 
 
 def _session(context: Mapping[str, Any]) -> str:

@@ -1,0 +1,2 @@
+pub mod bus_v1;
+pub mod prune_kit;

@@ -1,0 +1,4 @@
+pub mod chain;
+pub mod installed;
+pub mod runtime;
+pub mod transcript;

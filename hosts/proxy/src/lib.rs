@@ -1,0 +1,157 @@
+//! The loopback proxy: one more carrier, for agents that have a base URL and no request hook.
+
+mod coding;
+mod editor;
+mod exchange;
+mod judge;
+mod pool;
+mod refusal;
+mod relay;
+pub mod route;
+mod socket;
+mod stored;
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{Request, State};
+use axum::handler::Handler;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use jev_engine::base::json::SIZE_LIMIT;
+use reqwest::{Client, Url};
+
+use coding::Coding;
+pub use editor::Editor;
+use editor::{Edited, caller};
+use exchange::Exchange;
+pub use judge::Impatient;
+use refusal::Refusal;
+use relay::{end_to_end, relay};
+use route::{Purpose, Route};
+
+pub const DRY_RUN_CARRIER: &str = "proxy-dry-run";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// An edit would make any of these false.
+const BODY_DIGESTS: [&str; 5] =
+    ["content-digest", "content-md5", "digest", "repr-digest", "x-amz-content-sha256"];
+
+/// Unlike `eprintln!`, it outlives a closed terminal or a full disk.
+fn log(line: &str) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub struct Proxy {
+    editor: Arc<Editor>,
+    upstream: Option<Url>,
+    client: Client,
+    /// HTTP/2 has no upgrades.
+    upgrading: Client,
+}
+
+impl Proxy {
+    /// `timeout` is how long an upstream may stay silent.
+    pub fn new(editor: Editor, upstream: Option<Url>, timeout: Duration) -> Result<Proxy> {
+        let is_local =
+            upstream.as_ref().and_then(Url::host_str).is_some_and(jev_engine::evaluator::is_loopback);
+        let is_plain = upstream.as_ref().is_some_and(|url| url.scheme() == "http");
+        let builder =
+            || jev_http::client(is_local, is_plain).connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
+        let (client, upgrading) = (builder().build()?, builder().http1_only().build()?);
+        Ok(Proxy { editor: Arc::new(editor), upstream, client, upgrading })
+    }
+
+    pub async fn serve(self, listener: tokio::net::TcpListener) -> std::io::Result<()> {
+        // Without this, the kernel holds small chunks back.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        axum::serve(listener, answer.with_state(Arc::new(self)).into_make_service()).await
+    }
+
+    fn destination(&self, request: &Parts) -> String {
+        route::destination(self.upstream.as_ref(), &request.uri, &request.headers)
+    }
+
+    async fn send(&self, request: Parts, body: Option<reqwest::Body>) -> Result<reqwest::Response, Refusal> {
+        let url = self.destination(&request);
+        let mut asked = self.client.request(request.method, url).headers(end_to_end(request.headers));
+        if let Some(body) = body {
+            asked = asked.body(body);
+        }
+        asked.send().await.map_err(Refusal::upstream).inspect_err(|refusal| log(&refusal.message))
+    }
+
+    fn edit(&self, route: Route, headers: &mut HeaderMap, body: &mut Bytes) -> Edited {
+        if is_signed(headers) {
+            return Edited::unseen("a header signs the body");
+        }
+        let Some(coding) = Coding::of(headers) else {
+            return Edited::unseen("the body's content coding is unknown");
+        };
+        let Some(plain) = coding.decode(body) else {
+            return Edited::unseen("the body could not be decompressed");
+        };
+        let mut edited = self.editor.edit(route, &caller(headers), &plain);
+        if let Some(plain) = edited.body.take() {
+            let packed = coding.encode(&plain);
+            if packed.is_none() {
+                headers.remove(header::CONTENT_ENCODING);
+            }
+            *body = packed.unwrap_or(plain).into();
+        }
+        edited
+    }
+
+    async fn edit_and_send(&self, route: Route, mut request: Parts, body: Body) -> Result<Response, Refusal> {
+        let mut body = read_whole(body).await?;
+        // On this thread, whose cache holds the body. The runtime's other work moves to another.
+        let edited = tokio::task::block_in_place(|| self.edit(route, &mut request.headers, &mut body));
+        request.headers.insert(header::CONTENT_LENGTH, body.len().into());
+
+        let mut exchange =
+            (route.purpose == Purpose::Turn).then(|| Exchange::new(self.editor.clone(), edited));
+        let reply = self.send(request, Some(body.into())).await;
+        if let (Err(_), Some(exchange)) = (&reply, &mut exchange) {
+            exchange.fail("the upstream did not answer");
+        }
+        Ok(relay(reply?, exchange))
+    }
+}
+
+async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Response, Refusal> {
+    let (mut request, body) = request.into_parts();
+    refusal::admit(&request)?;
+    // Some clients offer to switch to HTTP/2 with every request.
+    let protocol = request.headers.get(header::UPGRADE).filter(|&protocol| protocol != "h2c").cloned();
+    if let Some((protocol, client)) = protocol.zip(request.extensions.remove()) {
+        return socket::upgrade(&proxy, request, protocol, client).await;
+    }
+    let route = Route::of(&request.method, &request.uri);
+    if let Some(route) = route.filter(|route| route.purpose != Purpose::Compact || proxy.editor.redacts()) {
+        return proxy.edit_and_send(route, request, body).await;
+    }
+    let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
+    Ok(relay(proxy.send(request, body).await?, None))
+}
+
+async fn read_whole(body: Body) -> Result<Bytes, Refusal> {
+    if body.size_hint().lower() > SIZE_LIMIT as u64 {
+        return Err(Refusal::too_large());
+    }
+    match Limited::new(body, SIZE_LIMIT).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Refusal::too_large()),
+        Err(_) => Err(Refusal::bad_request("the request's body broke off; send it again")),
+    }
+}
+
+fn is_signed(headers: &HeaderMap) -> bool {
+    let signs = |credential: &header::HeaderValue| credential.as_bytes().starts_with(b"AWS4-");
+    BODY_DIGESTS.iter().any(|&name| headers.contains_key(name))
+        || headers.get(header::AUTHORIZATION).is_some_and(signs)
+}

@@ -1,0 +1,60 @@
+//! The answers that the proxy gives itself, and the requests that it does not take.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+pub struct Refusal {
+    status: StatusCode,
+    kind: &'static str,
+    pub message: String,
+}
+
+impl Refusal {
+    fn new(status: StatusCode, kind: &'static str, message: impl Into<String>) -> Refusal {
+        Refusal { status, kind, message: message.into() }
+    }
+
+    pub fn bad_request(message: &str) -> Refusal {
+        Refusal::new(StatusCode::BAD_REQUEST, "invalid_request_error", message)
+    }
+
+    pub fn too_large() -> Refusal {
+        let message = "the request is over the limit of 128 MiB; compact the conversation";
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
+    }
+
+    /// The address is left out, because its query may hold a key.
+    pub fn upstream(error: reqwest::Error) -> Refusal {
+        let host = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        if error.is_timeout() {
+            let message = format!("{host} did not answer in time; try again, or raise --timeout");
+            return Refusal::new(StatusCode::GATEWAY_TIMEOUT, "timeout_error", message);
+        }
+        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+        let message = format!("no answer from {host} ({cause}); check the network and --upstream");
+        Refusal::new(StatusCode::BAD_GATEWAY, "api_error", message)
+    }
+}
+
+/// In a shape that both Anthropic's and OpenAI's clients read.
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let error = json!({"type": self.kind, "message": format!("jev-wasm proxy: {}", self.message)});
+        (self.status, Json(json!({"type": "error", "error": error}))).into_response()
+    }
+}
+
+pub fn admit(request: &Parts) -> Result<(), Refusal> {
+    if let Some(why) = jev_http::foreign_caller(&request.uri, &request.headers) {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "permission_error", why));
+    }
+    if !request.uri.path().starts_with('/') {
+        return Err(Refusal::bad_request(
+            "this is a base URL, not an HTTP proxy; do not name it in HTTPS_PROXY",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The command line: its help, its errors and `prune`.
+
+mod errors;
+mod help;
+mod prune;

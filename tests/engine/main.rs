@@ -1,0 +1,17 @@
+//! The engine, with the real stages in the native host.
+
+mod config;
+mod damage;
+mod edits;
+mod evaluator;
+#[cfg(unix)]
+mod formats;
+mod gate;
+mod layers;
+mod ledger;
+mod properties;
+mod recall;
+mod review;
+mod sandbox;
+mod schedule;
+mod tools;

@@ -1,0 +1,43 @@
+//! The real binary on what real harnesses sent.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use jev_testing::expand::assert_lossless;
+use jev_testing::sent::assert_only_results_differ;
+use jev_testing::{Format, Scratch, corpus, fixture, repository};
+
+/// Returns the bytes saved.
+fn check(file: &Path, original: &[Value]) -> u64 {
+    println!("{}", file.display());
+    let (scratch, dedup) = (Scratch::new(), repository("guest/dist/dedup.wasm"));
+    let ran = scratch.run(&["run", dedup.to_str().unwrap(), file.to_str().unwrap()]);
+    let (sent, stats) = (ran.messages(), ran.json()["stats"].take());
+    let format: Format = ran.stderr.split(' ').nth(1).unwrap().parse().unwrap();
+    assert!(!ran.stderr.contains("refused") && !ran.stderr.contains("failed"), "{}", ran.stderr);
+    assert_eq!(scratch.files("home"), [scratch.path("home/config.toml")]);
+    assert_only_results_differ(format, original, &sent);
+    assert_lossless(format, original, &sent);
+    assert!(scratch.carrier(json!({})).once(format, &sent).messages == sent, "a second run changed it");
+    stats["bytes_before"].as_u64().unwrap() - stats["bytes_after"].as_u64().unwrap()
+}
+
+#[test]
+fn every_capture_comes_out_smaller_and_loses_nothing() {
+    let captures: Vec<_> = std::fs::read_dir(fixture("captures")).unwrap().flatten().collect();
+    assert_eq!(captures.len(), 8);
+    for capture in captures {
+        let snapshot: Value = serde_json::from_slice(&std::fs::read(capture.path()).unwrap()).unwrap();
+        assert!(check(&capture.path(), snapshot["messages"].as_array().unwrap()) > 0);
+    }
+}
+
+#[test]
+fn no_session_of_the_corpus_loses_anything() {
+    for file in corpus() {
+        // With no receipts this policy changes nothing, so it shows the messages as they were read.
+        let plain = Scratch::new().run(&["run", "--set", "dedup.policy=receipts", file.to_str().unwrap()]);
+        check(&file, &plain.messages());
+    }
+}

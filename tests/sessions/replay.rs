@@ -1,0 +1,85 @@
+//! `jev-wasm replay`: the bill, what was needed later, and the page.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use jev_testing::{Call, Format, Scratch, Talk, chatter, corpus, listing};
+
+fn replay(talk: &Talk, flags: &[&str]) -> Value {
+    let scratch = Scratch::new();
+    scratch.write("talk.json", talk.snapshot(Format::Pi));
+    let report = scratch.run(&[&["replay", "--json", "talk.json"], flags].concat()).json();
+    assert_eq!(scratch.files("home"), [scratch.path("home/config.toml")]);
+    report
+}
+
+#[test]
+fn the_first_request_is_written_to_the_cache_and_the_next_reads_it() {
+    let talk = Talk::new(&"a".repeat(4000)).prose(&"b".repeat(400)).user(&"c".repeat(400)).prose("Done");
+    let total = replay(&talk, &["--cache-read", "0.5", "--cache-write", "2"])["total"].take();
+    let billed = (2.0 * 64_000.0 + 0.5 * 64_000.0 + 2.0 * 800.0) / 4.0;
+    assert_eq!(total["plain"], json!({"bytes": 8800, "tokens": 2200.0, "billed_tokens": billed}));
+    assert_eq!((&total["requests"], &total["cost"]), (&json!(2), &json!(1.0)));
+}
+
+#[test]
+fn a_saving_is_put_down_to_the_stage_that_made_it() {
+    let read = || Call::read("kiln.rs", &listing("kiln", 200));
+    let total = replay(&Talk::new("Go").call(read()).busy(1).call(read()).busy(3), &[])["total"].take();
+    assert!(total["cost"].as_f64().unwrap() < 0.95, "{total}");
+    assert_eq!(total["rewrites"], 0);
+    assert_eq!(total["variants"]["without dedup"], total["plain"]);
+    assert_eq!(total["variants"]["without view"], total["pruned"]);
+}
+
+#[test]
+fn an_edit_that_quotes_a_cut_line_counts_as_blind() {
+    let output = chatter(1, 400);
+    let arguments = json!({"path": "notes.txt", "oldText": output.lines().nth(200), "newText": "Gone"});
+    let talk = Talk::new("Go").call(Call::shell("make", &output)).call(Call::new("edit", arguments, "Done"));
+    for (profile, blind) in [("lossless", 0), ("lean", 1)] {
+        let total = replay(&talk, &["--profile", profile])["total"].take();
+        assert_eq!((&total["edits"], &total["blind_edits"]), (&json!(1), &json!(blind)), "{profile}");
+    }
+}
+
+#[test]
+fn transcript_text_stays_text_in_the_page() {
+    let markup = "</pre><script>alert(1)</script><img src=x>";
+    let read = || Call::read("<b>kiln</b>.rs", &format!("{markup}\n{}", listing("kiln", 200)));
+    let scratch = Scratch::new();
+    let talk = Talk::new("Go").call(read()).busy(1).call(read()).busy(1);
+    scratch.write("talk.json", talk.snapshot(Format::Pi));
+    scratch.run(&["replay", "talk.json", "--model", "<i>model", "--html", "page.html"]).ok();
+    let page = fs::read_to_string(scratch.path("page.html")).unwrap();
+    assert!(page.contains("&#60;script&#62;alert(1)") && page.contains("&#60;i&#62;model"), "{page}");
+    assert!(["<script", "<img", "<b>", "<i>"].iter().all(|tag| !page.contains(tag)), "{page}");
+}
+
+#[test]
+fn a_file_that_is_no_session_is_skipped_in_a_folder_and_refused_by_name() {
+    let scratch = Scratch::new();
+    scratch.write("sessions/deep/talk.json", Talk::new("Go").busy(2).snapshot(Format::Pi));
+    scratch.write("sessions/settings.json", "{\"theme\": ");
+    let ran = scratch.run(&["replay", "--json", "sessions"]);
+    assert_eq!(ran.json()["sessions"].as_array().unwrap().len(), 1);
+    assert!(ran.stderr.contains("skipped sessions/settings.json"), "{}", ran.stderr);
+    assert!(scratch.run(&["replay", "sessions/settings.json"]).error().contains("settings.json"));
+}
+
+#[test]
+fn each_profile_keeps_its_promise_on_the_corpus() {
+    let files = corpus();
+    let promises =
+        [("lossless", 0.935, 0.0, 1.0), ("balanced", 0.77, 0.035, 0.95), ("lean", 0.71, 0.06, 0.9)];
+    for (profile, cost, blind, kept) in promises.into_iter().filter(|_| !files.is_empty()) {
+        let mut arguments = vec!["replay", "--quick", "--json", "--model", "gpt-5-6", "--profile", profile];
+        arguments.extend(files.iter().map(|file| file.to_str().unwrap()));
+        let total = Scratch::new().run(&arguments).json()["total"].take();
+        let figure = |name: &str| total[name].as_f64().unwrap();
+        assert!(figure("cost") <= cost, "{profile}: {total}");
+        assert!(figure("blind_edits") <= blind * figure("edits"), "{profile}: {total}");
+        assert!(figure("hidden_facts") <= (1.0 - kept) * figure("facts"), "{profile}: {total}");
+    }
+}

@@ -1,0 +1,6 @@
+//! The built-in stages, and the commands for writing one.
+
+mod judged;
+mod profiles;
+mod stage_commands;
+mod trim;

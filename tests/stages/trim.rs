@@ -1,0 +1,208 @@
+//! What trim keeps of a result.
+
+use serde_json::{Value, json};
+
+use jev_testing::expand::assert_expands;
+use jev_testing::sent::{assert_only_results_differ, outputs};
+use jev_testing::{Call, Format, Scratch, Talk, chatter, listing, recall_key};
+
+const STUB: &str = "File unchanged since last read. Refer to the earlier result.";
+
+fn aged(call: Call) -> Talk {
+    Talk::new("Go").call(call).user("Next").busy(40)
+}
+
+/// `expect` gets the results as they are sent with no past.
+#[track_caller]
+fn check_with(profile: &str, tools: Value, talk: &Talk, expect: impl Fn(&[String])) {
+    for format in Format::ALL {
+        let (scratch, original) = (Scratch::new(), talk.render(format));
+        let carrier = scratch.carrier(json!({"profile": profile}));
+        let sent = carrier.send_with(format, &original, json!({"cold": true, "tools": tools})).messages;
+        assert_only_results_differ(format, &original, &sent);
+        assert_expands(format, &original, &sent);
+        expect(&outputs(format, &sent));
+    }
+}
+
+#[track_caller]
+fn check(talk: &Talk, expect: impl Fn(&[String])) {
+    check_with("balanced", json!(["jev_recall"]), talk, expect);
+}
+
+#[track_caller]
+fn check_keeps(call: Call, kept: &[&str]) {
+    let size = call.output[0].len();
+    check(&aged(call), |sent| {
+        assert!(sent[0].len() < size / 2, "{}", sent[0]);
+        assert!(kept.iter().all(|kept| sent[0].split('\n').any(|line| line == *kept)), "{}", sent[0]);
+    });
+}
+
+#[track_caller]
+fn check_whole(talk: &Talk) {
+    let original = outputs(Format::Pi, &talk.render(Format::Pi));
+    check(talk, |sent| assert_eq!(sent[0], original[0]));
+}
+
+#[test]
+fn the_head_the_tail_and_lines_with_facts_stay() {
+    let facts = ["wrote target/release/kiln", "commit 3fa94c01d2", "TypeError: no glaze", "pub fn fire()"];
+    let middle: String =
+        facts.iter().enumerate().map(|(at, fact)| format!("{}{fact}\n", chatter(at, 40))).collect();
+    let output = format!("first\n{middle}{}last", chatter(9, 40));
+    check_keeps(Call::shell("make", &output), &[&facts[..], &["first", "last"]].concat());
+}
+
+#[test]
+fn a_failure_keeps_every_error_line() {
+    let errors: Vec<String> =
+        (0..25).map(|at| format!("error: {}", chatter(at + 50, 1).trim_end())).collect();
+    let log: String =
+        errors.iter().enumerate().map(|(at, error)| format!("{}{error}\n", chatter(at, 5))).collect();
+    let call = Call { failed: true, ..Call::shell("make", &format!("Exit code: 2\n{log}")) };
+    check_keeps(call, &errors.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+#[test]
+fn instructions_that_a_harness_appended_stay() {
+    let (text, rules) = (chatter(0, 200), chatter(1, 8));
+    let kept: Vec<&str> = rules.lines().collect();
+    check_keeps(Call::read("a", &format!("{text}<system-reminder>\n{rules}</system-reminder>")), &kept);
+    check_keeps(Call::read("a", &format!("{{\"content\": {}}}\n\n{rules}", json!(text))), &kept);
+}
+
+#[test]
+fn reports_instruction_files_small_results_and_images_stay_whole() {
+    let text = chatter(0, 200);
+    check_whole(&aged(Call::new("Task", json!({"prompt": "Survey"}), &text)));
+    check_whole(&aged(Call::new("skill", json!({"name": "deploy"}), &text)));
+    check_whole(&aged(Call::shell("cat docs/AGENTS.md", &text)));
+    check_whole(&aged(Call::shell("make", &chatter(0, 4))));
+    check_whole(&aged(Call { image: Some("b25l".into()), ..Call::read("a.png", &text) }));
+}
+
+#[test]
+fn a_file_that_is_being_worked_on_stays_whole() {
+    let talk = aged(Call::read("/repo/src/kiln.rs", &listing("kiln", 100)));
+    check(&talk, |sent| assert!(sent[0].contains(" cut")));
+    check_whole(&talk.call(Call::new("edit", json!({"path": "src/kiln.rs"}), "Done")));
+}
+
+#[test]
+fn a_superseded_read_shrinks_to_a_note() {
+    let talk = aged(Call::read("a", &listing("before", 100))).call(Call::read("a", &listing("after", 100)));
+    check(&talk, |sent| {
+        assert!(
+            sent[0].starts_with("[jev: output lines 1-100 cut; jev_recall ref ")
+                && sent[0].lines().count() == 1
+        );
+    });
+}
+
+#[test]
+fn text_that_a_recent_pointer_needs_stays() {
+    let text = format!("{}{}{}", chatter(0, 100), chatter(1, 10), chatter(2, 100));
+    check(&aged(Call::shell("make", &text)).call(Call::shell("make again", &chatter(1, 10))), |sent| {
+        assert!(sent[0].contains(&chatter(1, 10)) && sent[0].contains(" cut"));
+        assert!(sent[41].contains("same as output lines 101-110 of bash"));
+    });
+}
+
+#[test]
+fn an_old_write_keeps_its_arguments() {
+    let talk = aged(Call::write("a.rs", &listing("kiln", 200)));
+    for profile in ["balanced", "lean"] {
+        check_with(profile, json!(["jev_recall"]), &talk, |sent| assert_eq!(sent[0], "Written."));
+    }
+}
+
+#[test]
+fn each_gap_is_marked_in_place_with_its_line_range() {
+    let output = format!("{}found src/keys/live.pem\n{}", chatter(0, 100), chatter(1, 100));
+    check(&aged(Call::shell("list-keys", &output)), |sent| {
+        let lines: Vec<&str> = sent[0].lines().collect();
+        let at = lines.iter().position(|line| line.starts_with("found ")).unwrap();
+        assert!(lines[at - 1].starts_with("[jev: output lines ") && lines[at - 1].contains("-100 cut"));
+        assert!(lines[at + 1].starts_with("[jev: output lines 102-"));
+    });
+}
+
+#[test]
+fn a_note_offers_only_the_recall_tool_that_the_model_has() {
+    let talk = aged(Call::shell("make", &chatter(0, 400)));
+    for tools in [json!([]), json!(["read", "notjev_recall"])] {
+        check_with("lean", tools, &talk, |sent| assert_eq!(sent[0], chatter(0, 400)));
+    }
+    let tools = json!([{"type": "function", "function": {"name": "mcp__jev__jev_recall"}}]);
+    check_with("lean", tools, &talk, |sent| assert!(sent[0].contains("; mcp__jev__jev_recall ref ")));
+}
+
+#[test]
+fn only_lean_cuts_huge_command_output_on_arrival_and_asking_again_gets_it_all() {
+    let call = || Call::shell("make", &chatter(0, 400));
+    let talk = Talk::new("Go").call(call()).call(call());
+    check(&talk, |sent| assert_eq!(sent[0], chatter(0, 400)));
+    for format in Format::ALL {
+        let scratch = Scratch::new();
+        let replies = scratch.carrier(json!({"profile": "lean"})).play_slowly(format, &talk, "gpt-5");
+        let sent = outputs(format, &replies[2].messages);
+        assert!(sent[0].contains(" cut"));
+        assert_eq!(sent[1], chatter(0, 400));
+    }
+}
+
+#[test]
+fn the_target_of_an_unchanged_stub_stays() {
+    let talk = Talk::new("Go").call(Call::read("a", &listing("kiln", 100))).call(Call::read("a", STUB));
+    check_whole(&talk.user("Next").busy(40));
+}
+
+#[test]
+fn after_a_cut_a_reread_comes_in_full_and_a_stub_names_the_way_back() {
+    let text = chatter(0, 200);
+    for format in Format::ALL {
+        let resent = |output| {
+            let (scratch, talk) =
+                (Scratch::new(), aged(Call::read("a", &text)).call(Call::read("a", output)));
+            let carrier = scratch.carrier(json!({"profile": "balanced"}));
+            let sent = outputs(format, &carrier.play_slowly(format, &talk, "gpt-5").pop().unwrap().messages);
+            assert!(sent[0].contains(" cut"));
+            (sent[0].clone(), sent[41].clone())
+        };
+        let (old, new) = resent(&text);
+        assert!(text.lines().all(|line| new.contains(line) || old.contains(line)));
+        let (old, stub) = resent(STUB);
+        let key = recall_key(&old);
+        assert_eq!(
+            stub,
+            format!(
+                "[jev: the earlier result is shortened above; jev_recall ref {key} returns it whole]\n{STUB}"
+            )
+        );
+    }
+}
+
+#[test]
+fn what_a_pointer_in_the_input_names_stays() {
+    let read = |command| Call::shell(command, &chatter(1, 200));
+    let talk = Talk::new("Go").call(read("make")).call(read("make all")).user("Next").busy(40);
+    for format in Format::ALL {
+        let scratch = Scratch::new();
+        let shortened = scratch.carrier(json!({})).once(format, &talk.render(format)).messages;
+        assert!(outputs(format, &shortened)[1].ends_with("1 call back]\n"));
+        let fields = json!({"cold": true, "tools": ["jev_recall"]});
+        let trimmed = scratch.carrier(json!({"profile": "lean"})).send_with(format, &shortened, fields);
+        assert_eq!(outputs(format, &trimmed.messages)[..2], outputs(format, &shortened)[..2]);
+    }
+}
+
+#[test]
+fn a_file_that_lists_no_tools_is_trimmed_only_when_recall_is_promised() {
+    let messages = json!(aged(Call::shell("make", &chatter(1, 200))).render(Format::Pi)).to_string();
+    let is_cut = |flags: &[&str]| {
+        let arguments = [&["run", "--profile", "balanced", "-"], flags].concat();
+        Scratch::new().pipe(&arguments, &messages).ok().contains(" cut; jev_recall ref ")
+    };
+    assert_eq!((is_cut(&[]), is_cut(&["--with-recall"])), (false, true));
+}

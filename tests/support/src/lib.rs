@@ -1,0 +1,53 @@
+//! What the tests share: a scratch home, the real binary, a carrier, and conversations to send.
+
+mod carrier;
+pub mod evaluator;
+pub mod expand;
+pub mod generate;
+mod scratch;
+pub mod sent;
+mod talk;
+
+use std::path::{Path, PathBuf};
+
+pub use carrier::{Carrier, HOUR, slow_fields};
+pub use jev_engine::outline::format::Format;
+pub use scratch::{Ran, Scratch};
+pub use talk::{Call, Style, Talk, Turn, chatter, listing, numbered, rereading};
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// The built command.
+pub fn binary() -> PathBuf {
+    std::env::var_os("CARGO_BIN_EXE_jev-wasm").expect("run the tests through cargo").into()
+}
+
+pub fn fixture(name: &str) -> String {
+    repository("tests/fixtures").join(name).display().to_string()
+}
+
+/// Options for a chain of the misbehaving stage alone.
+pub fn rogue(settings: serde_json::Value) -> serde_json::Value {
+    serde_json::json!({"stages": [fixture("rogue.wasm")], "settings": {"rogue": settings}})
+}
+
+/// The ref that a result's notes give.
+#[track_caller]
+pub fn recall_key(output: &str) -> String {
+    let (_, rest) = output.split_once("jev_recall ref ").expect("no note gives a ref");
+    rest.split(' ').next().unwrap().into()
+}
+
+/// The recorded sessions under `JEV_CORPUS`. None without it.
+pub fn corpus() -> Vec<PathBuf> {
+    let Some(folder) = std::env::var_os("JEV_CORPUS") else { return Vec::new() };
+    let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let sessions: Vec<_> = files
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json" || extension == "jsonl"))
+        .collect();
+    assert!(!sessions.is_empty(), "JEV_CORPUS holds no sessions");
+    sessions
+}
