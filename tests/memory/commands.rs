@@ -109,7 +109,7 @@ fn a_changed_source_is_never_returned() {
         "UPDATE sources SET origin = 'the owner'",
     ] {
         let scratch = Scratch::new();
-        let reference = scratch.capture("kiln at 900, password=x");
+        let reference = scratch.capture("kiln at 900, password=zq8x");
         assert_eq!(scratch.database().execute(change, []), Ok(1));
         assert!(scratch.try_memory(&["hydrate", &reference]).error().contains("no longer matches its hash"));
         let pack = scratch.memory(&["retrieve", "kiln"]);

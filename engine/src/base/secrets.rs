@@ -1,30 +1,45 @@
 //! Masks credentials in text that may hold JSON, where escapes would hide them.
 
-use jev_secrets::MASK;
+use jev_secrets::{MASK, cautious};
 
-/// JSON inside JSON is read this deep. An escaped string below that is masked whole.
+/// JSON inside JSON is read this deep.
 const DEPTH_LIMIT: usize = 8;
 /// Enough for the longest label and its punctuation.
 const LABEL_BYTES: usize = 64;
 
-/// Every line keeps its number.
-pub fn mask(text: &str) -> String {
-    mask_at(text, 0)
+#[derive(Clone, Copy, PartialEq)]
+enum InDoubt {
+    Keep,
+    Mask,
 }
 
-fn mask_at(text: &str, depth: usize) -> String {
+/// Changes only credentials, and every line keeps its number.
+pub fn mask(text: &str) -> String {
+    mask_at(text, InDoubt::Keep, 0)
+}
+
+/// For text that leaves the machine: it also masks whatever follows a label such as `password`.
+pub fn mask_cautiously(text: &str) -> String {
+    mask_at(text, InDoubt::Mask, 0)
+}
+
+fn mask_at(text: &str, in_doubt: InDoubt, depth: usize) -> String {
     let mut out = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let mut rest = line;
         while let Some((before, literal)) = next_literal(rest) {
             out.push_str(before);
-            let masked = literal.contains('\\').then(|| mask_literal(literal, &out, depth)).flatten();
+            let masked =
+                literal.contains('\\').then(|| mask_literal(literal, &out, in_doubt, depth)).flatten();
             out.push_str(masked.as_deref().unwrap_or(literal));
             rest = &rest[before.len() + literal.len()..];
         }
         out.push_str(rest);
     }
-    jev_secrets::mask(&out)
+    match in_doubt {
+        InDoubt::Keep => jev_secrets::mask(&out),
+        InDoubt::Mask => cautious::mask(&out),
+    }
 }
 
 /// What comes before the first quoted string, and that string with its quotes.
@@ -41,17 +56,17 @@ fn next_literal(line: &str) -> Option<(&str, &str)> {
 }
 
 /// None if it holds no credential.
-fn mask_literal(literal: &str, before: &str, depth: usize) -> Option<String> {
-    if depth == DEPTH_LIMIT || ends_with_label(before) {
+fn mask_literal(literal: &str, before: &str, in_doubt: InDoubt, depth: usize) -> Option<String> {
+    if in_doubt == InDoubt::Mask && (depth == DEPTH_LIMIT || ends_with_label(before)) {
         return Some(format!("\"{MASK}\""));
     }
-    let decoded: String = serde_json::from_str(literal).ok()?;
-    let masked = mask_at(&decoded, depth + 1);
+    let decoded: String = serde_json::from_str(literal).ok().filter(|_| depth < DEPTH_LIMIT)?;
+    let masked = mask_at(&decoded, in_doubt, depth + 1);
     (masked != decoded).then(|| crate::base::json::quote(&masked))
 }
 
-/// Whether a quoted value after `text` would be taken for a credential.
+/// Whether a quoted value after `text` may be a credential.
 pub fn ends_with_label(text: &str) -> bool {
     let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(LABEL_BYTES))..];
-    jev_secrets::find(&format!("{tail}\"x\"")).last().is_some_and(|found| found.start == tail.len() + 1)
+    cautious::find(&format!("{tail}\"x\"")).last().is_some_and(|found| found.start == tail.len() + 1)
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use jev_secrets::MASK;
+use jev_secrets::{MASK, cautious};
 use serde_json::{Map, Value, json};
 
 use super::Fault;
 use super::provider::Wire;
-use crate::base::secrets::mask;
+use crate::base::secrets::mask_cautiously;
 use crate::contract::{Inquiry, Question};
 
 const SIZE_LIMIT: usize = 256_000;
@@ -35,12 +35,12 @@ pub fn body(wire: Wire, model: &str, inquiry: &Inquiry) -> Result<String, Fault>
     let body = match wire {
         Wire::SystemOne => {
             let entry = |Question { name, instructions }: &Question| {
-                (name.clone(), json!({"type": "noul", "instructions": mask(instructions)}))
+                (name.clone(), json!({"type": "noul", "instructions": mask_cautiously(instructions)}))
             };
             json!({"model": model, "state": state, "questions": Map::from_iter(questions.iter().map(entry))})
         }
         Wire::Decisions => {
-            let entry = |Question { name, instructions }: &Question| json!({"name": name, "type": "predicate", "instructions": mask(instructions)});
+            let entry = |Question { name, instructions }: &Question| json!({"name": name, "type": "predicate", "instructions": mask_cautiously(instructions)});
             let input = state.as_str().map_or_else(|| state.to_string(), String::from);
             json!({"model": model, "input": input, "questions": Vec::from_iter(questions.iter().map(entry))})
         }
@@ -50,7 +50,7 @@ pub fn body(wire: Wire, model: &str, inquiry: &Inquiry) -> Result<String, Fault>
 
 fn mask_all(value: &mut Value) {
     match value {
-        Value::String(text) => *text = mask(text),
+        Value::String(text) => *text = mask_cautiously(text),
         Value::Array(values) => values.iter_mut().for_each(mask_all),
         Value::Object(fields) => {
             let entry = |(name, mut value): (String, Value)| {
@@ -58,12 +58,11 @@ fn mask_all(value: &mut Value) {
                 let label = format!("{name}: ");
                 let starts_value = |secret: &std::ops::Range<usize>| secret.start <= label.len() + 1;
                 let is_plain = value.is_string() || value.is_number();
-                if is_plain && jev_secrets::find(&format!("{label}{value}")).first().is_some_and(starts_value)
-                {
+                if is_plain && cautious::find(&format!("{label}{value}")).first().is_some_and(starts_value) {
                     value = MASK.into();
                 }
                 mask_all(&mut value);
-                (mask(&name), value)
+                (mask_cautiously(&name), value)
             };
             *fields = std::mem::take(fields).into_iter().map(entry).collect();
         }

@@ -31,7 +31,7 @@ pub fn gather(conversation: &Conversation, goal: &str, pieces: &[Piece]) -> (Str
             continue;
         }
         let text = conversation.text(output.index);
-        if jev_secrets::find(&text).is_empty() {
+        if jev_secrets::cautious::find(&text).is_empty() {
             let parts: Vec<&str> = visible.iter().map(|span| &text[span.range()]).collect();
             earlier.push(json!({"call": call_of(conversation, output.index), "text": parts}));
             shown.extend(visible);
@@ -53,7 +53,7 @@ fn visible(conversation: &Conversation, output: ToolOutput) -> Vec<Span> {
 
 fn call_of(conversation: &Conversation, result: Index) -> Value {
     let describe = |output: ToolOutput| {
-        let arguments = jev_secrets::mask(&conversation.text(output.call_index));
+        let arguments = jev_secrets::cautious::mask(&conversation.text(output.call_index));
         json!({"tool": output.call.tool, "arguments": arguments[..arguments.floor_char_boundary(ARGUMENT_BYTES)]})
     };
     conversation.output(result).map(describe).into()
@@ -61,6 +61,6 @@ fn call_of(conversation: &Conversation, result: Index) -> Value {
 
 /// Harnesses put their own words before the user's.
 fn ending(text: &str, bytes: usize) -> String {
-    let masked = jev_secrets::mask(text);
+    let masked = jev_secrets::cautious::mask(text);
     masked[masked.ceil_char_boundary(masked.len().saturating_sub(bytes))..].into()
 }

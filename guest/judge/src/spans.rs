@@ -60,7 +60,7 @@ fn cut(conversation: &Conversation, output: ToolOutput) -> Vec<Piece> {
         return Vec::new();
     }
     // Part of a credential would not be recognised for what it is, and so would not be masked.
-    let secrets = jev_secrets::find(&text);
+    let secrets = jev_secrets::cautious::find(&text);
     let is_report = SUBAGENT_TOOLS.contains(&&*output.call.tool.to_ascii_lowercase());
     let (mut pieces, mut is_growing) = (Vec::<Piece>::new(), false);
     // What a harness appended is meant to be followed.

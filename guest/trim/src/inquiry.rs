@@ -88,7 +88,7 @@ fn start(text: &str, bytes: usize) -> &str {
 /// Credentials are masked before a text is cut, since half of one is no longer found.
 fn excerpts(conversation: &Conversation, output: ToolOutput) -> Excerpts {
     let [input, result] =
-        [output.call_index, output.index].map(|index| jev_secrets::mask(&conversation.text(index)));
+        [output.call_index, output.index].map(|index| jev_secrets::cautious::mask(&conversation.text(index)));
     let head = start(&result, HEAD_BYTES);
     let tail = &result[result.ceil_char_boundary(result.len().saturating_sub(TAIL_BYTES).max(head.len()))..];
     Excerpts {
@@ -112,7 +112,7 @@ pub fn about(
         last_calls.insert(&call.digest, index);
         last_uses.extend(call.paths.iter().map(|path| ((path, call.kind == ToolKind::Write), index)));
     }
-    let goal = goal.map(jev_secrets::mask);
+    let goal = goal.map(jev_secrets::cautious::mask);
     let inquiry = |batch: &[ToolOutput]| {
         let mut calls = Vec::new();
         for &output in batch {

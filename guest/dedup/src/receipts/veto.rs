@@ -29,8 +29,8 @@ fn has_word(folded: &str, word: &str, rest_fits: impl Fn(&str) -> bool) -> bool 
 pub fn has_credential(text: &str) -> bool {
     let folded = fold(text);
     let [private_key, bearer] = CREDENTIAL_WORDS;
-    !jev_secrets::find(text).is_empty()
-        || !jev_secrets::find(&folded.replace('\n', " ").replace([':', '='], "=x")).is_empty()
+    !jev_secrets::cautious::find(text).is_empty()
+        || !jev_secrets::cautious::find(&folded.replace('\n', " ").replace([':', '='], "=x")).is_empty()
         || folded
             .split('\n')
             .any(|line| line.split_once("-----begin ").is_some_and(|(_, rest)| rest.contains(private_key)))
