@@ -3,7 +3,6 @@
 mod chain;
 mod commands;
 pub mod evaluator;
-mod memory;
 mod own_path;
 
 use std::ffi::OsString;

@@ -1,30 +1,27 @@
-//! What an agent saw, kept verbatim by workspace and found again within a budget.
+//! What an agent saw, kept by workspace and found again within a budget.
 //!
-//! This crate has no clock and no network. Only [`Memory::hydrate_verbatim`] returns unmasked text.
+//! Only [`Memory::hydrate_verbatim`] returns unmasked text, and only [`judged`] calls an evaluator.
 
-mod database;
+pub mod api;
+pub mod compat;
 mod error;
-pub mod event;
-mod excerpt;
-pub mod fabric;
-mod features;
-mod forget;
-mod pack;
-mod passages;
-mod rank;
+pub mod hook;
+pub mod judged;
+mod place;
+mod redactor;
 mod search;
-mod sessions;
-mod sources;
-mod terms;
-mod workspace;
+mod store;
 
-pub use database::{Access, Memory};
 pub use error::{Error, Result};
-pub use features::QUESTION_VERSION;
-pub use forget::Selection;
-pub use jev_engine::base::secrets::mask;
-pub use pack::{Evidence, Pack};
-pub use rank::{Candidate, QUERY_LIMIT, Ranking};
-pub use sessions::{Session, Status};
-pub use sources::{CONTENT_LIMIT, Capture, Captured, Lifetime, Page, RELATIONS, Source};
-pub use workspace::Workspace;
+pub use place::{Place, now};
+pub use search::pack::{Evidence, Pack};
+pub use search::rank::{Candidate, QUERY_LIMIT, Ranking};
+pub use store::database::{Access, Memory};
+pub use store::features::QUESTION_VERSION;
+pub use store::forget::Selection;
+pub use store::sessions::{Session, Status};
+pub use store::sources::{CONTENT_LIMIT, Capture, Captured, Lifetime, Page, RELATIONS, Source};
+pub use store::workspace::Workspace;
+
+/// In bytes, for a hook's event and an HTTP body.
+const REQUEST_LIMIT: usize = 8 << 20;

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use jev_engine::store::COPIES;
 use jev_engine::turn::recall::Query;
+use jev_memory::api::mcp::saved_copy;
 use jev_native::Home;
 
 /// Print a result that `run --stream` shortened
@@ -43,10 +44,4 @@ impl Recall {
         let text = saved_copy(&home, &Query::new(&key, self.lines.as_deref(), self.pattern.as_deref())?)?;
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
-}
-
-pub fn saved_copy(home: &Home, query: &Query) -> Result<String> {
-    query
-        .in_store(home)?
-        .context("no copy has that ref: it was purged, or a plugin made the cut; run the original tool again")
 }

@@ -6,13 +6,30 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Args, Subcommand};
-use jev_memory::{Access, RELATIONS, Selection};
+use jev_memory::api::{MANUAL, MAX_CHARS, Operation, http};
+use jev_memory::{Access, Place, RELATIONS, Selection, compat, judged, now};
+use jev_native::Home;
 use serde_json::{Value, json};
 
 use crate::evaluator::EvaluatorFlags;
-use crate::memory::operations::{MANUAL, MAX_CHARS, Operation};
-use crate::memory::{Place, import, judged, now, serve};
 use jev_sessions::input::Input;
+
+#[derive(Args)]
+pub struct PlaceFlags {
+    /// The jev-wasm home [default: JEV_WASM_HOME, else ~/.jev/wasm]
+    #[arg(long, value_name = "DIR", global = true)]
+    home: Option<PathBuf>,
+    /// A folder in the git worktree whose memory is meant [default: the current one]
+    #[arg(long, value_name = "DIR", global = true)]
+    workspace: Option<PathBuf>,
+}
+
+impl PlaceFlags {
+    pub fn locate(&self) -> Result<Place> {
+        let home = self.home.as_ref().map_or_else(Home::locate, |path| Ok(Home::new(path)))?;
+        Ok(Place { home, folder: self.workspace.clone() })
+    }
+}
 
 /// Keep text for this worktree, and find it again from any agent
 #[derive(Args)]
@@ -21,7 +38,7 @@ use jev_sessions::input::Input;
 )]
 pub struct MemoryCommand {
     #[command(flatten)]
-    place: Place,
+    place: PlaceFlags,
     /// Print JSON instead of text
     #[arg(long, global = true)]
     json: bool,
@@ -175,9 +192,20 @@ fn fabric_home() -> Result<PathBuf> {
     chosen.or_else(|| Some(std::env::home_dir()?.join(".jev-context-fabric"))).context("give FABRIC_HOME")
 }
 
+fn serve(place: &Place, port: u16) -> Result<()> {
+    let (workspace, token) = (place.workspace()?, place.home.path().join(http::TOKEN_FILE));
+    http::serve(place.clone(), port, |address| {
+        let (name, token) = (workspace.name(), token.display());
+        Ok(writeln!(
+            std::io::stdout(),
+            "http://{address}/v1/ serves the memory of {name}. Its bearer token is in {token}."
+        )?)
+    })
+}
+
 impl MemoryCommand {
     pub fn run(self) -> Result<()> {
-        let place = &self.place;
+        let place = &self.place.locate()?;
         let (result, show): (Value, fn(&Value) -> String) = match self.verb {
             Verb::Status => (Operation::Status {}.run(place)?, show::status),
             Verb::Capture { text, file, origin, session, harness, expires_in } => {
@@ -194,13 +222,13 @@ impl MemoryCommand {
             Verb::Retrieve { query, max_chars, jev, evaluator } => {
                 let (memory, query) = (place.open(Access::Existing)?, query.join(" "));
                 let pack = match jev {
-                    true => judged::retrieve(&memory, &evaluator.client(&place.home()?)?, &query, max_chars)?,
+                    true => judged::retrieve(&memory, &evaluator.client(&place.home)?, &query, max_chars)?,
                     false => memory.retrieve(&query, max_chars)?,
                 };
                 (json!(pack), show::pack)
             }
             Verb::Enrich { limit, evaluator } => {
-                let client = evaluator.client(&place.home()?)?;
+                let client = evaluator.client(&place.home)?;
                 let done = judged::enrich(&place.open(Access::Existing)?, &client, limit)?;
                 (json!({"enriched": done.len(), "refs": done}), show::counts)
             }
@@ -230,10 +258,11 @@ impl MemoryCommand {
                 };
                 (json!({"forgotten": count}), show::counts)
             }
-            Verb::Import { from } => {
-                (json!(import::run(&from.map_or_else(fabric_home, Ok)?, &place.home()?)?), show::counts)
-            }
-            Verb::Serve { port } => return serve::run(self.place, port),
+            Verb::Import { from } => (
+                json!(compat::import_fabric(&from.map_or_else(fabric_home, Ok)?, &place.home)?),
+                show::counts,
+            ),
+            Verb::Serve { port } => return serve(place, port),
         };
         if self.json {
             return Ok(writeln!(std::io::stdout(), "{result}")?);

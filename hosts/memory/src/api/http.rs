@@ -1,7 +1,6 @@
 //! The operations as a JSON API on loopback, behind a token.
 
-use std::io::Write;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -14,10 +13,10 @@ use jev_engine::store::Store;
 use jev_native::Home;
 use serde_json::{Value, json};
 
-use super::operations::{NAMES, Operation};
-use super::{Place, REQUEST_LIMIT};
+use super::{NAMES, Operation};
+use crate::{Place, REQUEST_LIMIT};
 
-const TOKEN_FILE: &str = "http-token";
+pub const TOKEN_FILE: &str = "http-token";
 const LEAST_TOKEN: usize = 16;
 
 struct Api {
@@ -28,20 +27,14 @@ struct Api {
 
 type Refusal = (StatusCode, String);
 
-pub fn run(place: Place, port: u16) -> Result<()> {
-    let (home, workspace) = (place.home()?, place.workspace()?);
-    let api = Arc::new(Api { token_sha256: sha256(token(&home)?), place });
+/// `announce` is called once the port is open.
+pub fn serve(place: Place, port: u16, announce: impl FnOnce(SocketAddr) -> Result<()>) -> Result<()> {
+    let api = Arc::new(Api { token_sha256: sha256(token(&place.home)?), place });
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
             .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
-        writeln!(
-            std::io::stdout(),
-            "http://{}/v1/ serves the memory of {}. Its bearer token is in {}.",
-            listener.local_addr()?,
-            workspace.name(),
-            home.path().join(TOKEN_FILE).display()
-        )?;
+        announce(listener.local_addr()?)?;
         Ok(axum::serve(listener, Router::new().fallback(respond).with_state(api)).await?)
     })
 }
@@ -80,8 +73,8 @@ impl Api {
         let done = tokio::task::spawn_blocking(move || operation.run(&self.place)).await;
         done.map_err(anyhow::Error::from).flatten().map_err(|error| {
             let status = match error.downcast_ref() {
-                Some(jev_memory::Error::Input(_)) => StatusCode::BAD_REQUEST,
-                Some(jev_memory::Error::Missing(_)) => StatusCode::NOT_FOUND,
+                Some(crate::Error::Input(_)) => StatusCode::BAD_REQUEST,
+                Some(crate::Error::Missing(_)) => StatusCode::NOT_FOUND,
                 _ => StatusCode::INTERNAL_SERVER_ERROR,
             };
             (status, format!("{error:#}"))

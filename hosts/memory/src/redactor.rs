@@ -7,10 +7,11 @@ use jev_engine::stage::chain::Options;
 use jev_engine::stage::installed::Registry;
 use jev_engine::turn::outcome::Action;
 use jev_engine::turn::request::Request;
-use jev_memory::event::Call;
-use jev_memory::{Capture, Error, Result};
 use jev_native::Home;
 use serde_json::json;
+
+use crate::hook::event::Call;
+use crate::{Capture, Error, Result};
 
 /// Without an installed stage, no wasm runtime is started.
 pub struct Redactor(Option<Bus>);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::terms::is_in_word;
+use crate::search::terms::is_in_word;
 
 /// A longer line is cut between words.
 const SEGMENT_BYTES: usize = 400;

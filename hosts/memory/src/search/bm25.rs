@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
-use crate::terms::{Lexicon, plain_start, terms, words};
+use crate::search::terms::{Lexicon, plain_start, terms, words};
 use crate::{Memory, Result};
 
 /// Of a long query, this many terms are looked up and the rarest of them count.

@@ -1,10 +1,11 @@
 //! What an evaluator said of a source, stored as jev-context-fabric stores it.
 
+use jev_engine::base::secrets::mask;
 use rusqlite::params;
 use serde_json::Value;
 
-use crate::terms::words;
-use crate::{Memory, Result, mask};
+use crate::search::terms::words;
+use crate::{Memory, Result};
 
 pub const QUESTION_VERSION: &str = "semantic-memory-v1";
 

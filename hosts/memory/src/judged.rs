@@ -1,11 +1,12 @@
 //! The two things in memory that ask an evaluator. Only the command line reaches them.
 
 use anyhow::{Context, Result};
+use jev_engine::base::secrets::mask_cautiously;
 use jev_engine::contract::{Answer, Inquiry, Question};
-use jev_memory::{Memory, Pack, QUESTION_VERSION};
+use jev_http::evaluator::Client;
 use serde_json::{Map, json};
 
-use jev_http::evaluator::Client;
+use crate::{Memory, Pack, QUESTION_VERSION};
 
 const SOURCE_CHARACTERS: usize = 16_000;
 const RERANKED: usize = 8;
@@ -29,8 +30,9 @@ const SIGNALS: [(&str, &str); 2] = [
     ),
 ];
 
+/// Masking comes first, since half a credential would not be recognised.
 fn head(text: &str, characters: usize) -> String {
-    text.chars().take(characters).collect()
+    mask_cautiously(text).chars().take(characters).collect()
 }
 
 /// One call for each of the newest sources without answers. The first failure ends it.
@@ -70,8 +72,7 @@ pub fn retrieve(memory: &Memory, client: &Client, query: &str, budget: usize) ->
     let excerpt = |(at, candidate)| Some((at, memory.excerpt(&ranking, candidate, EXCERPT_CHARACTERS).ok()?));
     let asked: Vec<(usize, String)> =
         ranking.candidates.iter().enumerate().filter_map(excerpt).take(RERANKED).collect();
-    let (mut state, mut questions) =
-        (json!({"query": head(&jev_memory::mask(query), QUERY_CHARACTERS)}), Vec::new());
+    let (mut state, mut questions) = (json!({"query": head(query, QUERY_CHARACTERS)}), Vec::new());
     for (at, excerpt) in &asked {
         let name = format!("excerpt_{at}");
         state[&name] = excerpt.as_str().into();

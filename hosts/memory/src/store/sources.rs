@@ -1,15 +1,16 @@
 //! Stores sources, and reads them back checked against their ids.
 
 use jev_engine::base::canonical::sha256;
+use jev_engine::base::secrets::mask;
 use rusqlite::params;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::error::within;
-use crate::pack::OPENING_TAG;
-use crate::passages::passages;
-use crate::terms::{Lexicon, words};
-use crate::{Error, Memory, Result, mask};
+use crate::search::pack::OPENING_TAG;
+use crate::search::passages::passages;
+use crate::search::terms::{Lexicon, words};
+use crate::{Error, Memory, Result};
 
 /// In characters.
 pub const CONTENT_LIMIT: usize = 2_000_000;

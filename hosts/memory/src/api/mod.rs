@@ -2,18 +2,23 @@
 //!
 //! None of them returns unmasked text or calls an evaluator.
 
+pub mod http;
+pub mod mcp;
+mod prune_plan;
+mod tools;
+
 use anyhow::{Result, anyhow};
-use jev_memory::{Access, Capture, Lifetime};
+use jev_engine::base::secrets::mask;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::redactor::Redactor;
-use super::{Place, now, prune_plan};
+use crate::redactor::Redactor;
+use crate::{Access, Capture, Lifetime, Place, now};
 
 pub const MANUAL: &str = "manual";
 pub const MAX_CHARS: usize = 6000;
 
-pub const NAMES: [&str; 9] =
+const NAMES: [&str; 9] =
     ["status", "capture", "retrieve", "page_fault", "hydrate", "pin", "link", "feature", "prune_plan"];
 
 /// Clients write null for what they leave out.
@@ -71,7 +76,7 @@ impl Operation {
         let tagged = Value::Object([(name.into(), arguments)].into_iter().collect());
         // The message may quote a value.
         serde_json::from_value(tagged)
-            .map_err(|error| anyhow!("bad arguments: {:.200}", jev_memory::mask(&error.to_string())))
+            .map_err(|error| anyhow!("bad arguments: {:.200}", mask(&error.to_string())))
     }
 
     pub fn run(self, place: &Place) -> Result<Value> {
@@ -84,7 +89,7 @@ impl Operation {
                 let lifetime = expires.map_or(Lifetime::Permanent, Lifetime::Until);
                 let mut capture = Capture { content, origin, session, harness, lifetime, created: now() };
                 capture.check()?;
-                Redactor::open(place.home()?)?.redact(&mut capture, None)?;
+                Redactor::open(place.home.clone())?.redact(&mut capture, None)?;
                 json!(place.open(Access::Create)?.capture(&capture)?)
             }
             Operation::Retrieve { query, max_chars } => {
@@ -120,7 +125,7 @@ fn status(place: &Place) -> Result<Value> {
     let memory = place.open(Access::Existing)?;
     let mut status = json!(memory.status()?);
     status["workspace"] = memory.workspace().name().into();
-    status["home"] = place.home()?.path().display().to_string().into();
+    status["home"] = place.home.path().display().to_string().into();
     // These operations never ask an evaluator, whatever the user allows the command line.
     status["backend"] = "local".into();
     status["allow_remote"] = false.into();

@@ -1,5 +1,7 @@
 //! Takes over a jev-context-fabric home.
 
+mod fabric;
+
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,12 +11,13 @@ use jev_engine::contract::Body;
 use jev_engine::outline::Outline;
 use jev_engine::outline::format::{Format, detect};
 use jev_engine::review::plan;
-use jev_memory::fabric::{Fabric, Imported, View};
 use jev_native::Home;
 
-use super::redactor::Redactor;
+pub use self::fabric::Imported;
+use self::fabric::{Fabric, View};
+use crate::redactor::Redactor;
 
-pub fn run(fabric_home: &Path, home: &Home) -> Result<Imported> {
+pub fn import_fabric(fabric_home: &Path, home: &Home) -> Result<Imported> {
     let (fabric, redactor) = (Fabric::open(fabric_home, home.path())?, Redactor::open(home.clone())?);
     let mut imported = fabric.import(home.path(), &|capture| redactor.redact(capture, None))?;
     for view in fabric.views()? {

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::error::within;
-use crate::features::{Signals, roles_named};
-use crate::search::Weights;
+use crate::search::bm25::Weights;
+use crate::store::features::{Signals, roles_named};
 use crate::{Memory, Result};
 
 /// In characters.

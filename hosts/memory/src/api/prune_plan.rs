@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use jev_engine::base::secrets::mask;
 use jev_engine::stage::chain::Options;
-use jev_memory::{Access, Error};
+use jev_sessions::input::Input;
 use serde_json::{Value, json};
 
-use super::Place;
-use jev_sessions::input::Input;
+use crate::{Access, Error, Place};
 
 pub fn preview(
     place: &Place,
@@ -30,7 +30,7 @@ pub fn preview(
         .entry("view".into())
         .or_default()
         .extend(target.map(|target| ("target".into(), target.into())));
-    let bus = jev_native::open(place.home()?, options, None)?.checked()?.unrecorded();
+    let bus = jev_native::open(place.home.clone(), options, None)?.checked()?.unrecorded();
     let (mut conversation, _) = Input::read(Path::new(&path))?.run_once(&bus, None)?;
     let plans = conversation.plan(goal)?;
     let plan =
@@ -40,7 +40,7 @@ pub fn preview(
     let mut candidates = details["candidates"].as_array().cloned().unwrap_or_default();
     for candidate in &mut candidates {
         let edit = plan.edits.iter().find(|edit| candidate["index"] == edit.message);
-        candidate["preview"] = edit.map(|edit| jev_memory::mask(&edit.preview)).into();
+        candidate["preview"] = edit.map(|edit| mask(&edit.preview)).into();
     }
     Ok(json!({
         "supported": true,

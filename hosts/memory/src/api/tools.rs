@@ -17,19 +17,18 @@ fn with_schema(name: &'static str, description: &'static str, schema: Value) -> 
     Tool::new(name, description, rmcp::model::object(schema)).with_annotations(hints)
 }
 
-pub fn all() -> Vec<Tool> {
+pub fn recall() -> Tool {
+    with_schema(RECALL_TOOL, recall::DESCRIPTION, serde_json::from_str(recall::SCHEMA).expect("it is JSON"))
+        // Claude Code leaves other tools out of a request, and trim only cuts where this one is in.
+        .with_meta(MetaObject(rmcp::model::object(json!({"anthropic/alwaysLoad": true}))))
+}
+
+pub fn memory() -> Vec<Tool> {
     let text = json!({"type": "string"});
     let number = |least: u32, most: u32| json!({"type": "integer", "minimum": least, "maximum": most});
     let reference = json!({"type": "string", "description": "A source's ref, such as src_3fa94c01d2b7e658."});
-    let search = json!({"query": {"type": "string", "maxLength": jev_memory::QUERY_LIMIT}, "max_chars": number(512, 100_000)});
+    let search = json!({"query": {"type": "string", "maxLength": crate::QUERY_LIMIT}, "max_chars": number(512, 100_000)});
     vec![
-        with_schema(
-            RECALL_TOOL,
-            recall::DESCRIPTION,
-            serde_json::from_str(recall::SCHEMA).expect("it is JSON"),
-        )
-        // Claude Code leaves other tools out of a request, and trim only cuts where this one is in.
-        .with_meta(MetaObject(rmcp::model::object(json!({"anthropic/alwaysLoad": true})))),
         tool("jev_status", "Counts this workspace's memory and lists its latest sessions.", &[], json!({})),
         tool(
             "jev_capture",

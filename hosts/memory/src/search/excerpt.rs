@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::passages::segments;
-use crate::search::Weights;
+use crate::search::bm25::Weights;
+use crate::search::passages::segments;
 
 /// Of a source that no word led to, only this much is searched for a match.
 const SCANNED_BYTES: usize = 64 << 10;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::database::private_folder;
+use crate::store::database::private_folder;
 use crate::{Access, Capture, Error, Lifetime, Memory, QUESTION_VERSION, Result, Workspace};
 
 const DATABASE: &str = "memory.sqlite3";
@@ -74,7 +74,7 @@ impl Fabric {
     where
         T: for<'a> TryFrom<&'a rusqlite::Row<'a>, Error = rusqlite::Error>,
     {
-        crate::database::rows(&self.connection, sql, parameters)
+        crate::store::database::rows(&self.connection, sql, parameters)
     }
 
     /// Those that the fabric applies.

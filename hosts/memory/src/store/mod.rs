@@ -1,0 +1,8 @@
+//! One SQLite database for each workspace. Nothing here has a clock or a network.
+
+pub mod database;
+pub mod features;
+pub mod forget;
+pub mod sessions;
+pub mod sources;
+pub mod workspace;
