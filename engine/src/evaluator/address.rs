@@ -1,6 +1,6 @@
-//! An evaluator's URL. Only spellings that every HTTP client reads alike are taken.
+//! An evaluator's URL, in the standard's own spelling, so that every HTTP client reads it alike.
 
-use std::net::IpAddr;
+use url::{Host, Url};
 
 use crate::Error;
 
@@ -13,38 +13,33 @@ pub struct Address {
 }
 
 impl Address {
-    pub fn parse(url: &str) -> Result<Address, Error> {
+    pub fn parse(text: &str) -> Result<Address, Error> {
         let refuse = |problem: &str| Err(Error::Config(format!("the evaluator's URL {problem}")));
-        let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
+        if !["http://", "https://"].iter().any(|scheme| text.starts_with(scheme)) {
             return refuse("must start with https://, or with http:// on loopback");
+        }
+        // The JavaScript host has no tables for international names, and a backslash disguises the host.
+        let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        let Some(url) = Url::parse(text).ok().filter(|_| is_plain) else {
+            return refuse("is malformed; write it as https://HOST/PATH");
         };
-        let authority = rest.split('/').next().unwrap_or_default();
-        if authority.contains('@') || rest.contains(['?', '#']) {
+        if url.authority().contains('@') || url.query().is_some() || url.fragment().is_some() {
             return refuse("may hold no credentials, query or fragment; put a key in JEV_EVALUATOR_API_KEY");
         }
-        let host = match authority.rsplit_once(':') {
-            Some((host, port)) if port.parse::<u16>().is_ok() => host,
-            _ => authority,
-        };
-        let number = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-            Some(host) => host.parse().map(IpAddr::V6),
-            None => host.parse().map(IpAddr::V4),
-        };
-        let is_name = !host.is_empty()
-            && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-        if !is_name && number.is_err() || !url.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') {
-            return refuse("is malformed; write it as https://HOST/PATH");
-        }
-        let is_loopback = is_loopback(host);
-        if scheme == "http" && !is_loopback {
+        let is_loopback = url.host_str().is_some_and(is_loopback);
+        if url.scheme() == "http" && !is_loopback {
             return refuse("may use plain http:// only on loopback; use https://");
         }
-        Ok(Address { url: url.into(), authority: authority.into(), is_loopback })
+        Ok(Address { authority: url.authority().into(), url: url.into(), is_loopback })
     }
 }
 
-/// An IPv6 address may have its brackets.
+/// For a host as a URL or a `Host` header has it. An IPv6 address may lack its brackets.
 pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+    match host.parse().map(Host::Ipv6).or_else(|_| Host::parse(host)) {
+        Ok(Host::Domain(name)) => name == "localhost",
+        Ok(Host::Ipv4(address)) => address.is_loopback(),
+        Ok(Host::Ipv6(address)) => address.is_loopback(),
+        Err(_) => false,
+    }
 }
