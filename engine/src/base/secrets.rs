@@ -1,6 +1,7 @@
 //! Masks credentials in text that may hold JSON, where escapes would hide them.
 
-use jev_secrets::{MASK, cautious};
+use jev_secrets::cautious;
+pub use jev_secrets::{MASK, is_credential_name};
 
 /// JSON inside JSON is read this deep.
 const DEPTH_LIMIT: usize = 8;

@@ -1,11 +1,11 @@
 //! Reads what a harness hands its hook.
 
 use jev_engine::base::json::{Json, quote};
+use jev_engine::base::secrets::is_credential_name;
 use jev_engine::contract::ToolKind;
 use jev_engine::outline::tool_kind::classify;
 
 use crate::{Error, Result};
-use jev_engine::base::secrets::ends_with_label;
 
 /// Their results only repeat the agent's own plan.
 const BOOKKEEPING: [&str; 6] = ["todowrite", "todoread", "todo", "update_plan", "taskupdate", "toolsearch"];
@@ -155,11 +155,9 @@ fn decode(value: Json) -> String {
 
 fn flatten(key: Option<&str>, value: Json, lines: &mut Vec<String>) {
     let label = key.filter(|key| !BODY_KEYS.contains(key)).map_or(String::new(), |key| format!("{key}: "));
+    let credential = key.filter(|key| is_credential_name(key));
     let text = value.string().unwrap_or(value.raw().into());
     if value.is_null() || value.is_false() || text.is_empty() {
-    } else if !label.is_empty() && ends_with_label(&label) {
-        // In quotes, a credential is masked to its end, whatever it holds.
-        lines.push(label + &quote(&text));
     } else if value.is_array() {
         value.elements().into_iter().for_each(|element| flatten(key, element, lines));
     } else if value.is_object() {
@@ -170,9 +168,12 @@ fn flatten(key: Option<&str>, value: Json, lines: &mut Vec<String>) {
         for (key, value) in fields.0.into_iter().filter(|_| !is_media) {
             let key = key.string().unwrap_or_default();
             if key != "type" || value.raw() != "\"text\"" {
-                flatten(Some(&key), value, lines);
+                flatten(credential.filter(|_| !is_credential_name(&key)).or(Some(&key)), value, lines);
             }
         }
+    } else if credential.is_some() {
+        // In quotes, a credential is masked to its end, whatever it holds.
+        lines.push(label + &quote(&text));
     } else {
         lines.push(label + &text);
     }
