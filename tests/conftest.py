@@ -71,12 +71,12 @@ def node20():
 
 @pytest.fixture(scope="session")
 def node24():
-    return only(TOOLS, "js/bin/node")
+    return only(TOOLS, "node-24/bin/node")
 
 
 @pytest.fixture(scope="session")
 def bun():
-    return only(TOOLS, "js/bin/bun")
+    return only(TOOLS, "bun/node_modules/@oven/*/bin/bun")
 
 
 @pytest.fixture(scope="session")
@@ -100,20 +100,22 @@ def jev_wasm(wheel_python):
 
 @pytest.fixture(scope="session")
 def npm_project(tarball, node24, tmp_path_factory):
-    """A folder in which `import "jev-wasm"` finds the installed tarball."""
+    """A folder in which `import "jev-wasm"` finds the installed tarball, with `stream.mjs` in it."""
     project = tmp_path_factory.mktemp("npm")
     (project / "package.json").write_text('{"private": true, "type": "module"}')
     path = f"{node24.parent}{os.pathsep}{os.environ['PATH']}"
     environment = {**os.environ, "PATH": path, "npm_config_cache": str(project / ".npm")}
     install = ["npm", "install", "--offline", "--no-audit", "--no-fund", "--loglevel=error", tarball]
     subprocess.run(install, cwd=project, env=environment, check=True)
+    shutil.copy(ROOT / "tests/hosts/drivers/stream.mjs", project)
     return project
 
 
 @pytest.fixture(scope="session")
 def new_home(tmp_path_factory):
-    """Makes an empty jev-wasm home. All share one folder of compiled stages, to save time."""
-    compiled = tmp_path_factory.mktemp("compiled")
+    """Makes an empty jev-wasm home. All runs share one folder of compiled stages, to save time."""
+    compiled = TARGET / "compiled"
+    compiled.mkdir(exist_ok=True)
 
     def make(config=None):
         home = tmp_path_factory.mktemp("home")

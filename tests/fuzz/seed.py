@@ -37,7 +37,8 @@ for capture in HERE.parent.glob("fixtures/captures/*.json"):
             choices = bytes([FORMATS.index(snapshot["format"]), item, 0, 3, 20]) + b'a "note"\x08'
             write("splicer", f"{name}-{item}", json.dumps(shorten(messages)).encode() + b"\n" + choices)
 
-recorded = Path(os.environ["JEV_CORPUS"]).rglob("*.jsonl") if "JEV_CORPUS" in os.environ else []
+corpora = filter(None, os.environ.get("JEV_CORPUS", "").split(os.pathsep))
+recorded = [file for corpus in corpora for file in Path(corpus).rglob("*.jsonl")]
 for session in [HERE.parents[1] / "examples/session.jsonl", *recorded]:
     rows = session.read_bytes().splitlines()
     for start in range(0, min(len(rows), 40), 4):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -55,7 +54,7 @@ class Runner:
         as_json = json.dumps(options, default=str)
         if host == "python":
             return [self.fixture("wheel_python"), DRIVERS / "stream.py", as_json]
-        return [self.fixture(host), shutil.copy(DRIVERS / "stream.mjs", self.fixture("npm_project")), as_json]
+        return [self.fixture(host), self.fixture("npm_project") / "stream.mjs", as_json]
 
     @contextmanager
     def open(self, host, home=None, wrapper=(), is_killed=False, **options):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,6 @@ from pathlib import Path
 import pytest
 from runner import DRIVERS
 from samples import rereading
-
-REBUILT = ["jev-engine", "jev-native", "jev-python", "jev-secrets", "jev-wasm", "pyo3", "pyo3-ffi"]
 
 
 def assert_shortens(command, folder):
@@ -40,7 +39,7 @@ def repository(root, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def quick_cargo(target, tmp_path_factory):
+def quick_cargo(root, target, tmp_path_factory):
     """A cargo config and an environment that reuse the checkout's build of wasmtime.
 
     What must be built again is built unoptimised. That is quick, and cargo files it under other names,
@@ -50,7 +49,8 @@ def quick_cargo(target, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("cargo")
     config = scratch / ".cargo/config.toml"
     config.parent.mkdir()
-    config.write_text("".join(f"[profile.release.package.{name}]\nopt-level = 0\n" for name in REBUILT))
+    rebuilt = re.findall(r'^name = "(jev-.*|pyo3|pyo3-ffi)"', (root / "Cargo.lock").read_text(), re.MULTILINE)
+    config.write_text("".join(f"[profile.release.package.{name}]\nopt-level = 0\n" for name in rebuilt))
     # pip builds under TMPDIR, which is how its cargo finds the config.
     folders = {"CARGO_BUILD_BUILD_DIR": target, "CARGO_TARGET_DIR": scratch / "target", "TMPDIR": scratch}
 
@@ -64,7 +64,7 @@ def quick_cargo(target, tmp_path_factory):
 
 
 def test_npm_install_of_the_tarball(npm_project, node20):
-    assert_shortens([node20, shutil.copy(DRIVERS / "stream.mjs", npm_project), "{}"], npm_project)
+    assert_shortens([node20, "stream.mjs", "{}"], npm_project)
 
 
 def test_pip_install_of_the_wheel(wheel_python, tmp_path):

@@ -12,8 +12,17 @@ from runner import HOSTS, assert_same, cli_flags
 from samples import CAPTURES, FIXTURES, NOW, rereading, turns
 
 PROFILES = ["lossless", "balanced", "lean"]
-CORPUS = os.environ.get("JEV_CORPUS")
-RECORDINGS = sorted(Path(CORPUS).glob("*/*.json*")) if CORPUS else []
+CORPORA = [Path(folder) for folder in os.environ.get("JEV_CORPUS", "").split(os.pathsep) if folder]
+RECORDINGS = [file for corpus in CORPORA for file in sorted(corpus.glob("*/*.json*"))]
+REFUSED_VIEWS = {
+    "target-0": "bad_target",
+    "target-over-max": "bad_target",
+    "content-shapes": "in the pi format",
+    "opencode-parts": "in the opencode format",
+    "message-not-object": "not a JSON object",
+}
+# Their plans propose nothing, so there is none to apply.
+EMPTY_VIEWS = {"empty-list", "exactly-8-messages", "guard-hits", "nothing-eligible", "text-not-string"}
 
 
 def size(messages):
@@ -95,8 +104,14 @@ def test_view_vectors(hosts, round_trip, cli, home, tmp_path):
         file.write_text(json.dumps(snapshot))
         flags = cli_flags(settings={"view": {"recent": given["recent"]}})
         plan = [cli, "prune", "plan", file, f"--goal={given['goal']}", f"--target={given['target']}", *flags]
-        if subprocess.run(plan, capture_output=True).returncode == 0:
-            subprocess.run([cli, "prune", "apply", file, *flags], capture_output=True)
+        planned = subprocess.run(plan, capture_output=True, text=True)
+        if case["name"] in REFUSED_VIEWS:
+            assert planned.returncode == 1
+            assert REFUSED_VIEWS[case["name"]] in planned.stderr
+        else:
+            assert planned.returncode == 0, planned.stderr
+            applied = subprocess.run([cli, "prune", "apply", file, *flags], capture_output=True, text=True)
+            assert applied.returncode == (case["name"] in EMPTY_VIEWS), (case["name"], applied.stderr)
         later = [{**snapshot, "messages": request["messages"]} for request in given.get("later", [])]
         by_recent.setdefault(given["recent"], []).extend({**each, "now": NOW} for each in [snapshot, *later])
 
@@ -125,8 +140,12 @@ def test_odd_text_survives_every_host(hosts):
     assert last["label \udc00"] == "\ud83d"
 
 
-@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
+@pytest.mark.skipif(not CORPORA, reason="JEV_CORPUS names no recorded sessions")
+@pytest.mark.parametrize("recording", RECORDINGS, ids=[path.stem for path in RECORDINGS])
 def test_recorded_sessions(hosts, round_trip, cli, new_home, recording):
+    """The other hosts take turns beside the CLI, so each of them meets every format."""
+    others = HOSTS[1:]
+    other = others[RECORDINGS.index(recording) % len(others)]
     switched_off = {**os.environ, "JEV_WASM_HOME": str(new_home("enabled = false"))}
     read = subprocess.run([cli, "run", recording], env=switched_off, capture_output=True, check=True)
     whole = {
@@ -137,7 +156,7 @@ def test_recorded_sessions(hosts, round_trip, cli, new_home, recording):
     }
     requests = turns(whole)
     snapshots = [*requests[:: -max(1, len(requests) // 6)][::-1], {**whole, "cold": True, "now": NOW}]
-    results = hosts.everywhere(snapshots, profile="balanced")
+    results = hosts.everywhere(snapshots, among=["cli", other], profile="balanced")
     assert not [result for result in results if "error" in result]
     assert size(results[-1]["messages"]) < size(whole["messages"])
 

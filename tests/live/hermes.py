@@ -1,6 +1,7 @@
 """Hermes Agent at a pinned version, with the wheel installed as docs/python.md says."""
 
 import contextlib
+import hashlib
 import os
 import pty
 import re
@@ -12,7 +13,7 @@ import sys
 import termios
 import time
 
-from rig import LIMIT_SECONDS, Harness, install_once
+from rig import LIMIT_SECONDS, Harness, install_once, locked
 
 VERSION = "0.19.0"
 API_MODES = ["chat_completions", "anthropic_messages", "codex_responses"]
@@ -28,7 +29,11 @@ def install(tools, wheel):
         subprocess.run([*pip, f"hermes-agent[anthropic]=={VERSION}"], check=True)
 
     install_once(venv, install_hermes)
-    subprocess.run([*pip, "--force-reinstall", "--no-index", wheel], check=True)
+    stamp, digest = venv / ".wheel", hashlib.sha256(wheel.read_bytes()).hexdigest()
+    with locked(venv):
+        if not stamp.exists() or stamp.read_text() != digest:
+            subprocess.run([*pip, "--force-reinstall", "--no-index", wheel], check=True)
+            stamp.write_text(digest)
     return venv / "bin"
 
 

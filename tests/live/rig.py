@@ -1,6 +1,7 @@
 """Runs a real harness against model.py, with a scratch home, an emptied environment and only loopback."""
 
 import contextlib
+import fcntl
 import functools
 import json
 import os
@@ -21,12 +22,22 @@ INVENTORY = f'"""Stock counts per shelf."""\n\nOFFSET = 7\n{SHELVES}'
 
 def install_once(folder, install):
     """Calls `install(folder)` unless that has succeeded before. Put the version in the folder's name."""
-    if not (folder / ".installed").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        install(folder)
-        (folder / ".installed").touch()
+    with locked(folder):
+        if not (folder / ".installed").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            install(folder)
+            (folder / ".installed").touch()
     return folder
+
+
+@contextlib.contextmanager
+def locked(folder):
+    """Test files run side by side, and share their tools."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @functools.cache

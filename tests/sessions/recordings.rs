@@ -34,6 +34,7 @@ fn every_capture_comes_out_smaller_and_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs JEV_CORPUS"]
 fn no_session_of_the_corpus_loses_anything() {
     for file in corpus() {
         // With no receipts this policy changes nothing, so it shows the messages as they were read.

@@ -69,11 +69,12 @@ fn a_file_that_is_no_session_is_skipped_in_a_folder_and_refused_by_name() {
 }
 
 #[test]
+#[ignore = "needs JEV_CORPUS"]
 fn each_profile_keeps_its_promise_on_the_corpus() {
     let files = corpus();
     let promises =
         [("lossless", 0.935, 0.0, 1.0), ("balanced", 0.77, 0.035, 0.95), ("lean", 0.71, 0.06, 0.9)];
-    for (profile, cost, blind, kept) in promises.into_iter().filter(|_| !files.is_empty()) {
+    for (profile, cost, blind, kept) in promises {
         let mut arguments = vec!["replay", "--quick", "--json", "--model", "gpt-5-6", "--profile", profile];
         arguments.extend(files.iter().map(|file| file.to_str().unwrap()));
         let total = Scratch::new().run(&arguments).json()["total"].take();

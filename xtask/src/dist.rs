@@ -9,13 +9,18 @@ use crate::{npm, stages, wheel};
 
 /// Returns the wheel.
 pub fn build(sh: &Shell) -> Result<PathBuf> {
-    command_and_stages(sh)?;
+    command(sh)?;
     npm::pack(sh)?;
-    wheel::build(sh)
+    wheel::build(sh, &[])
 }
 
-pub fn command_and_stages(sh: &Shell) -> Result<()> {
+pub fn command(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo build --release --locked").run()?;
+    gather(sh)
+}
+
+/// Copies the command that was built last, and the stages.
+pub fn gather(sh: &Shell) -> Result<()> {
     let (dist, command) = (crate::target().join("dist"), format!("jev-wasm{}", std::env::consts::EXE_SUFFIX));
     let stage_dir = sh.create_dir(dist.join("stages"))?;
     // A running program cannot be written over, but it can be replaced.

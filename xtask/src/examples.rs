@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, TempDir, cmd};
 
 use crate::tools::{self, WasmRust};
-use crate::{npm, python, root, target};
+use crate::{npm, python, reuse, root, target};
 
 const SCRIPTED: [(&str, &str); 2] = [("strip-ansi", "js"), ("pack-jsonl", "python")];
 const TUTORIAL: &str = "docs/writing-a-stage.md";
@@ -21,7 +21,6 @@ struct Workshop {
 impl Workshop {
     fn open(sh: &Shell) -> Result<Workshop> {
         let (sh, tools) = (sh.clone(), tools::cache()?.join("componentize"));
-        cmd!(sh, "cargo build --quiet --release --locked").run()?;
         sh.set_var("PATH", tools::path_with([tools.join("bin"), npm::runtimes(&sh)?])?);
         let package = sh.read_file("guest/templates/js/package.json")?;
         let requirement = sh.read_file("guest/templates/python/requirements.txt")?;
@@ -35,7 +34,7 @@ impl Workshop {
         })?;
         let folder = sh.create_temp_dir()?;
         std::os::unix::fs::symlink(tools.join("node_modules"), folder.path().join("node_modules"))?;
-        Ok(Workshop { sh, cli: target().join("release/jev-wasm"), folder })
+        Ok(Workshop { sh, cli: target().join("dist/jev-wasm"), folder })
     }
 
     fn scaffold(&self, name: &str, language: &str) -> Result<PathBuf> {
@@ -55,6 +54,18 @@ impl Workshop {
             _ => cmd!(sh, "npm test --silent"),
         };
         Ok(test.run()?)
+    }
+
+    /// For a project that `scaffold` wrote. The tools for scripts never give the same bytes twice, and every host
+    /// takes long to compile new ones.
+    fn build_once(&self, project: &Path) -> Result<PathBuf> {
+        let name = project.strip_prefix(self.folder.path())?.to_string_lossy();
+        let file = Path::new(project.file_name().unwrap_or_default()).with_extension("wasm");
+        let sources = [project, Path::new("hosts/cli/src/commands/stage")];
+        let built = reuse::built(&self.sh, &name, &sources, |folder| {
+            Ok(self.sh.copy_file(self.build(project)?, folder)?)
+        });
+        Ok(built?.join(file))
     }
 
     fn build(&self, project: &Path) -> Result<String> {
@@ -77,8 +88,8 @@ pub fn build(sh: &Shell) -> Result<()> {
         {
             sh.copy_file(file, &project)?;
         }
+        sh.copy_file(workshop.build_once(&project)?, &out)?;
         workshop.test(&project, language)?;
-        sh.copy_file(workshop.build(&project)?, &out)?;
     }
     Ok(())
 }
@@ -95,8 +106,8 @@ pub fn tutorial(sh: &Shell) -> Result<()> {
             blocks == [sh.read_file(project.join(file))?],
             "{TUTORIAL} differs from guest/templates/{language}/{file}"
         );
+        workshop.build_once(&project)?;
         workshop.test(&project, language)?;
-        workshop.build(&project)?;
     }
     Ok(())
 }

@@ -1,45 +1,70 @@
 //! rustfmt and clippy for each workspace. The other languages' linters are with their packages.
 
-use std::path::Path;
+use std::ffi::OsStr;
 
 use anyhow::Result;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
 
 use crate::tools::{WASM_TARGET, WasmRust};
-use crate::{examples, npm, python};
+use crate::{dist, examples, npm, python, wheel};
 
 const DENY: [&str; 3] = ["--", "--deny", "warnings"];
-const HOSTS: [&str; 10] = ["jev-engine", "jev-http", "jev-install", "jev-memory", "jev-native", "jev-proxy", "jev-python", "jev-sessions", "jev-testing", "jev-wasm"];
+pub const CLIPPY: &str = "clippy-driver";
 
 pub fn all(sh: &Shell) -> Result<()> {
-    [layout, python::lint, hosts, guests, npm::lint, examples::lint].iter().try_for_each(|lint| lint(sh))
+    let packages = |sh: &Shell| {
+        dist::gather(sh)?;
+        wheel::build(&with_clippy(sh, CLIPPY), &host_flags(sh)?)?;
+        npm::pack(&with_clippy(sh, WasmRust::find(sh)?.clippy())).map(drop)
+    };
+    let lints = [layout, xtask, python::lint, hosts, packages, guests, fuzz, npm::lint, examples::lint];
+    lints.iter().try_for_each(|lint| lint(sh))
 }
 
 pub fn layout(sh: &Shell) -> Result<()> {
-    for manifest in ["Cargo.toml", "guest/Cargo.toml", "xtask/Cargo.toml"] {
-        cmd!(sh, "cargo fmt --all --check --manifest-path {manifest}").run()?;
+    for folder in [".", "guest", "tests/fuzz", "xtask"] {
+        cmd!(sh, "cargo fmt --all --check --manifest-path {folder}/Cargo.toml").run()?;
     }
     Ok(())
 }
 
-/// Runs clippy, with warnings denied, as the compiler of a `cargo build`. `cargo clippy` would check every
-/// dependency apart from building it, which takes minutes. The linted `packages` are built unoptimised.
-pub fn clippy_in(build: Cmd, driver: &Path, packages: &[&str]) -> Result<()> {
-    let unoptimised =
-        packages.iter().map(|name| format!("--config=profile.release.package.{name}.opt-level=0"));
-    let build = build.args(unoptimised).env("RUSTC_WORKSPACE_WRAPPER", driver);
-    Ok(build.env("CLIPPY_ARGS", "-Dwarnings").run()?)
+/// A shell in which cargo compiles a workspace's own crates with clippy, warnings denied.
+/// So one build serves the lints and the tests, where `cargo clippy` would check every dependency again.
+pub fn with_clippy(sh: &Shell, driver: impl AsRef<OsStr>) -> Shell {
+    let sh = sh.clone();
+    sh.set_var("RUSTC_WORKSPACE_WRAPPER", driver);
+    sh.set_var("CLIPPY_ARGS", "-Dwarnings");
+    sh
 }
 
+/// Leave our crates unoptimised, but for the engine, which is where the tests spend their time.
+pub fn host_flags(sh: &Shell) -> Result<Vec<String>> {
+    let mut flags = Vec::new();
+    for folder in sh.read_dir("hosts")?.into_iter().chain(["tests/support".into()]) {
+        let manifest = sh.read_file(folder.join("Cargo.toml"))?;
+        let name = manifest.lines().find_map(|line| line.strip_prefix("name = "));
+        flags.extend(name.map(|name| format!("--config=profile.release.package.{name}.opt-level=0")));
+    }
+    Ok(flags)
+}
+
+/// Builds the command, the tests and the benchmarks. The Python module is built with its wheel.
 pub fn hosts(sh: &Shell) -> Result<()> {
-    let driver = Path::new("clippy-driver");
-    let hosts = cmd!(sh, "cargo build --release --locked --workspace --lib --bins --tests --bench=*");
-    clippy_in(hosts.env("PYO3_BUILD_EXTENSION_MODULE", "1"), driver, &HOSTS)?;
-    clippy_in(
-        cmd!(sh, "cargo build --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask"),
-        driver,
-        &[],
-    )
+    let (sh, flags) = (with_clippy(sh, CLIPPY), host_flags(sh)?);
+    Ok(cmd!(sh, "cargo build --release --locked --lib --bins --tests --bench=* {flags...}").run()?)
+}
+
+pub fn xtask(sh: &Shell) -> Result<()> {
+    let sh = with_clippy(sh, CLIPPY);
+    Ok(cmd!(sh, "cargo build --locked --manifest-path xtask/Cargo.toml --target-dir target/xtask").run()?)
+}
+
+pub fn fuzz(sh: &Shell) -> Result<()> {
+    let clippy = cmd!(
+        sh,
+        "cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --no-default-features {DENY...}"
+    );
+    Ok(clippy.env("CARGO_TARGET_DIR", crate::target().join("guest")).run()?)
 }
 
 pub fn guests(sh: &Shell) -> Result<()> {

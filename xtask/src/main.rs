@@ -7,6 +7,8 @@ mod lint;
 mod misbehaving;
 mod npm;
 mod python;
+mod queue;
+mod reuse;
 mod stages;
 mod test;
 mod tools;
@@ -20,6 +22,7 @@ use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask TASK
   test              lint, build and test everything, installing the tools that are missing
+  job NAME          run one job of `test` again, with what is built already
   lint              only lint
   dist              build the command, the wheel, the npm package and the stages into target/dist
   npm | wheel       build only that package
@@ -35,17 +38,20 @@ fn main() -> Result<()> {
     sh.change_dir(root());
     forget_own_package();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["examples"] => misbehaving::build(&sh).and_then(|()| examples::build(&sh)),
-        ["tutorial"] => examples::tutorial(&sh),
+        ["examples"] => {
+            dist::command(&sh).and_then(|()| misbehaving::build(&sh)).and_then(|()| examples::build(&sh))
+        }
+        ["tutorial"] => dist::command(&sh).and_then(|()| examples::tutorial(&sh)),
         ["npm"] => npm::pack(&sh).map(drop),
         ["test"] => test::all(&sh),
+        ["job", name] => test::job(&sh, name),
         ["lint"] => lint::all(&sh),
         ["dist"] => dist::build(&sh).map(drop),
         ["bench"] => bench::all(&sh),
         ["bench", "--sizes"] => bench::sizes(&sh),
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
-        ["wheel"] => wheel::build(&sh).map(drop),
+        ["wheel"] => wheel::build(&sh, &[]).map(drop),
         ["pytest"] => python::pytest(&sh, "tests"),
         _ => bail!("{USAGE}"),
     }

@@ -4,20 +4,39 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use wasm_bindgen_cli_support::Bindgen;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
 
-use crate::lint;
+use crate::reuse;
 use crate::stages::BUILT_IN;
 use crate::tools::{self, WASM_TARGET, WasmRust};
 
 const PACKAGE: &str = "hosts/node";
 const MANIFEST: &str = "hosts/node/Cargo.toml";
-/// Each with its cargo profile.
-const CRATES: [(&str, &str); 2] = [("engine", "engine"), ("transpiler", "release")];
+const BUN: &str = "1.5.0";
+/// Each with its cargo profile, and the part of the engine that it uses.
+const CRATES: [(&str, &str, &[&str]); 2] = [
+    ("engine", "engine", &["engine", "guest/secrets"]),
+    ("transpiler", "release", &["engine/src/base", "engine/src/contract"]),
+];
 
-/// The directory that holds Node 24, its npm, and Bun.
+/// The directory that holds Node 24 and its npm.
 pub fn runtimes(sh: &Shell) -> Result<PathBuf> {
-    Ok(tools::conda(sh, "js", &["nodejs=24.13.0", "bun=1.3.11"])?.join("bin"))
+    Ok(tools::conda(sh, "node-24", &["nodejs=24.13.0"])?.join("bin"))
+}
+
+/// From its makers' npm package, since conda-forge's Bun is older than the one inside OpenCode.
+pub fn install_bun(sh: &Shell) -> Result<()> {
+    let system = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
+    let processor = if cfg!(target_arch = "x86_64") { "x64" } else { std::env::consts::ARCH };
+    let (package, folder) = (format!("@oven/bun-{system}-{processor}@{BUN}"), tools::cache()?.join("bun"));
+    let bin = runtimes(sh)?;
+    tools::once(sh, &folder, &package, || {
+        let install = cmd!(
+            sh,
+            "{bin}/npm install --silent --no-audit --no-fund --ignore-scripts --prefix {folder} {package}"
+        );
+        Ok(install.env("PATH", tools::path_with([bin.clone()])?).run()?)
+    })
 }
 
 /// Returns the tarball.
@@ -36,14 +55,9 @@ pub fn bench(sh: &Shell, history: &Path, flag: Option<&str>) -> Result<()> {
     Ok(cmd!(sh, "{node} scripts/bench.js {history} {flag...}").quiet().run()?)
 }
 
-/// Lints the Rust and the JavaScript. `pack` checks the types, as it compiles them.
+/// `pack` checks the types, as it compiles them.
 pub fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --check --manifest-path {MANIFEST} -p jev-js-engine -p jev-js-transpiler").run()?;
-    let rust = WasmRust::find(sh)?;
-    for (name, profile) in CRATES {
-        let (build, package) = (cargo_build(sh, &rust, name, profile)?, format!("jev-js-{name}"));
-        lint::clippy_in(build, &rust.sysroot.join("bin/clippy-driver"), &[&package])?;
-    }
     let sh = package_shell(sh)?;
     let oxlint = sh.current_dir().join("node_modules/.bin/oxlint");
     Ok(cmd!(sh, "{oxlint} --deny-warnings --config .oxlintrc.json").arg(crate::root()).run()?)
@@ -65,20 +79,25 @@ fn package_shell(sh: &Shell) -> Result<Shell> {
     Ok(sh)
 }
 
-fn cargo_build<'a>(sh: &'a Shell, rust: &WasmRust, name: &str, profile: &str) -> Result<Cmd<'a>> {
-    let cargo = rust.cargo(sh)?.args(["build", "--quiet", "--locked", "--profile", profile]);
-    Ok(cargo
-        .args(["--manifest-path", MANIFEST, "--target", WASM_TARGET, "--package"])
-        .arg(format!("jev-js-{name}")))
-}
-
 /// Fills `dist/` in the package.
 fn build(sh: &Shell) -> Result<()> {
     let (package, bin) = (package_shell(sh)?, runtimes(sh)?);
     package.remove_path("dist")?;
-    for (name, profile) in CRATES {
-        cargo_build(sh, &WasmRust::find(sh)?, name, profile)?.quiet().run()?;
-        bind(&package, name, &WasmRust::output(profile, &format!("jev_js_{name}")))?;
+    for (name, profile, engine_parts) in CRATES {
+        let own = format!("{PACKAGE}/{name}");
+        let sources = [&[&own, MANIFEST, "hosts/node/Cargo.lock", "wit"], engine_parts].concat();
+        // What was built without clippy does not stand in for a build with it.
+        let key = format!("{name}{}", sh.var_os("CLIPPY_ARGS").map_or("", |_| "-linted"));
+        let built = reuse::built(sh, &key, &sources, |folder| {
+            let cargo =
+                WasmRust::find(sh)?.cargo(sh)?.args(["build", "--quiet", "--locked", "--profile", profile]);
+            let cargo = cargo.args(["--manifest-path", MANIFEST, "--target", WASM_TARGET, "--package"]);
+            cargo.arg(format!("jev-js-{name}")).quiet().run()?;
+            bind(sh, &WasmRust::output(profile, &format!("jev_js_{name}")), &folder.join(name))
+        })?;
+        for (extension, folder) in [("js", "src/generated"), ("d.ts", "src/generated"), ("wasm", "dist")] {
+            package.copy_file(built.join(name).with_extension(extension), package.create_dir(folder)?)?;
+        }
     }
     let stages = BUILT_IN.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));
     Ok(cmd!(package, "{bin}/node scripts/build.js {stages...}").quiet().run()?)
@@ -86,7 +105,7 @@ fn build(sh: &Shell) -> Result<()> {
 
 /// wasm-bindgen's bindings hold one instance for good. Inside a function they give a new one on each
 /// call, which is how a panic is survived, and how the transpiler's memory is given back.
-fn bind(sh: &Shell, name: &str, wasm: &Path) -> Result<()> {
+fn bind(sh: &Shell, wasm: &Path, stem: &Path) -> Result<()> {
     let mut bindgen = Bindgen::new();
     bindgen.input_path(wasm).no_modules(true)?.typescript(true);
     let mut output = bindgen.remove_name_section(true).remove_producers_section(true).generate_output()?;
@@ -95,7 +114,7 @@ fn bind(sh: &Shell, name: &str, wasm: &Path) -> Result<()> {
         "{}\nexport default function bind(): typeof wasm_bindgen;\n",
         output.ts().unwrap_or_default()
     );
-    sh.write_file(format!("src/generated/{name}.js"), source)?;
-    sh.write_file(format!("src/generated/{name}.d.ts"), types)?;
-    Ok(sh.write_file(format!("dist/{name}.wasm"), output.wasm_mut().emit_wasm())?)
+    sh.write_file(stem.with_extension("js"), source)?;
+    sh.write_file(stem.with_extension("d.ts"), types)?;
+    Ok(sh.write_file(stem.with_extension("wasm"), output.wasm_mut().emit_wasm())?)
 }

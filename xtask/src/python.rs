@@ -27,13 +27,15 @@ pub fn lint(sh: &Shell) -> Result<()> {
 }
 
 /// Tests the packages in `target/dist`.
-pub fn pytest(sh: &Shell, folder: &str) -> Result<()> {
+pub fn pytest(sh: &Shell, path: &str) -> Result<()> {
+    Ok(test_runner(sh)?.arg(path).run()?)
+}
+
+/// pytest, with every runtime that it tests in.
+pub fn test_runner(sh: &Shell) -> Result<Cmd<'_>> {
     npm::runtimes(sh)?;
-    Ok(tool(sh, "pytest")?
-        .arg(folder)
-        .env("JEV_NODE_20", node_20(sh)?)
-        .env("JEV_TOOLS", tools::cache()?)
-        .run()?)
+    npm::install_bun(sh)?;
+    Ok(tool(sh, "pytest")?.env("JEV_NODE_20", node_20(sh)?).env("JEV_TOOLS", tools::cache()?))
 }
 
 /// The oldest Node that the npm package supports.

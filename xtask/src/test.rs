@@ -1,50 +1,106 @@
-//! Every check. Only the release profile is used, so wasmtime is built once.
+//! Every check, as jobs for one queue. Only the release profile is used, so wasmtime is built once.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
+use crate::queue::{self, Job};
+use crate::tools::WasmRust;
 use crate::{dist, examples, lint, misbehaving, npm, python, stages, wheel};
 
+type Work = fn(&Shell) -> Result<()>;
+
+/// Each with the jobs that it needs. Those that others wait for come first.
+const BUILDS: [(&str, &[&str], Work); 7] = [
+    ("hosts", &[], hosts),
+    ("tools", &[], install_tools),
+    ("wheel", &["hosts", "tools"], |sh| {
+        wheel::build(&lint::with_clippy(sh, lint::CLIPPY), &lint::host_flags(sh)?).map(drop)
+    }),
+    ("npm", &["tools"], |sh| npm::pack(&lint::with_clippy(sh, WasmRust::find(sh)?.clippy())).map(drop)),
+    ("misbehaving", &[], misbehaving::build),
+    ("examples", &["hosts", "npm"], examples::build),
+    // It would wait for cargo's lock while the wheel is built.
+    ("rust", &["wheel"], rust_tests),
+];
+
+/// These are short or need little, so they fill the gaps.
+const CHECKS: [(&str, &[&str], Work); 8] = [
+    ("stages", &["tools"], stages::check),
+    ("guests", &["tools"], guests),
+    ("fuzz", &[], lint::fuzz),
+    ("tutorial", &["examples"], examples::tutorial),
+    ("lint-examples", &["examples"], examples::lint),
+    ("lint-python", &["tools"], python::lint),
+    ("lint-javascript", &["npm"], npm::lint),
+    ("lint-rust", &[], |sh| lint::layout(sh).and(lint::xtask(sh))),
+];
+
+/// Parts of the names of the test files that take longest, so that none of them starts last.
+const SLOWEST: [&str; 6] =
+    ["test_install.", "test_npm_plugin", "test_hermes.", "test_parity", "test_examples", "live/"];
+
 pub fn all(sh: &Shell) -> Result<()> {
-    lint::layout(sh)?;
-    side_by_side(sh, native_side, wasm_side)?;
-    side_by_side(sh, packages, |sh| python::pytest(sh, "tests/live"))
+    let job = |(name, needs, _): (&str, _, Work)| Job { name: name.into(), needs };
+    let mut files = Vec::new();
+    for folder in ["tests/hosts", "tests/live"] {
+        let names =
+            sh.read_dir(folder)?.into_iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
+        files.extend(
+            names
+                .filter(|name| name.starts_with("test_") && name.ends_with(".py"))
+                .map(|name| format!("{folder}/{name}")),
+        );
+    }
+    files.sort_by_key(|file| SLOWEST.iter().position(|part| file.contains(part)).unwrap_or(SLOWEST.len()));
+    let pytests = files.into_iter().map(|name| {
+        let needs: &[&str] = match name.starts_with("tests/live") {
+            true => &["wheel", "npm"],
+            false => &["wheel", "npm", "misbehaving", "examples"],
+        };
+        Job { name, needs }
+    });
+    queue::run(sh, BUILDS.into_iter().map(job).chain(pytests).chain(CHECKS.map(job)).collect())
 }
 
-type Checks = fn(&Shell) -> Result<()>;
-
-/// Each fills the other's waits. They must not build into the same directory.
-fn side_by_side(sh: &Shell, first: Checks, second: Checks) -> Result<()> {
-    std::thread::scope(|scope| {
-        let other = sh.clone();
-        let second = scope.spawn(move || second(&other));
-        first(sh).and(second.join().expect("checks do not panic"))
-    })
+/// One job, with what earlier runs have built.
+pub fn job(sh: &Shell, name: &str) -> Result<()> {
+    if name.ends_with(".py") {
+        return python::pytest(sh, name);
+    }
+    let jobs = || BUILDS.into_iter().chain(CHECKS);
+    let known = || {
+        format!(
+            "give a file of Python tests, or one of {}",
+            Vec::from_iter(jobs().map(|job| job.0)).join(", ")
+        )
+    };
+    jobs().find(|job| job.0 == name).with_context(known)?.2(sh)
 }
 
-fn packages(sh: &Shell) -> Result<()> {
-    examples::build(sh)?;
-    examples::tutorial(sh)?;
-    examples::lint(sh)?;
-    python::pytest(sh, "tests/hosts")
+/// Before the jobs that share them.
+fn install_tools(sh: &Shell) -> Result<()> {
+    WasmRust::find(sh)?;
+    npm::tool(sh, "tsc")?;
+    python::test_runner(sh).map(drop)
 }
 
-fn native_side(sh: &Shell) -> Result<()> {
-    python::lint(sh)?;
+fn hosts(sh: &Shell) -> Result<()> {
     lint::hosts(sh)?;
-    cmd!(sh, "cargo test --release --locked").run()?;
-    dist::command_and_stages(sh)?;
-    wheel::build(sh).map(drop)
+    dist::gather(sh)
 }
 
-fn wasm_side(sh: &Shell) -> Result<()> {
-    stages::check(sh)?;
-    lint::guests(sh)?;
+fn rust_tests(sh: &Shell) -> Result<()> {
+    let (sh, flags) = (lint::with_clippy(sh, lint::CLIPPY), lint::host_flags(sh)?);
+    let corpus = sh.var_os("JEV_CORPUS").map(|_| "--include-ignored");
+    Ok(cmd!(sh, "cargo test --release --locked --no-fail-fast {flags...} -- {corpus...}").run()?)
+}
+
+fn guests(sh: &Shell) -> Result<()> {
     let libraries = ["--package=jev-stage", "--package=jev-secrets", "--package=redact"];
-    cmd!(sh, "cargo test --quiet --locked --manifest-path guest/Cargo.toml {libraries...}")
-        .env("CARGO_TARGET_DIR", crate::target().join("guest"))
-        .run()?;
-    npm::lint(sh)?;
-    npm::pack(sh)?;
-    misbehaving::build(sh)
+    let tests = cmd!(
+        sh,
+        "cargo test --quiet --locked --no-fail-fast --manifest-path guest/Cargo.toml {libraries...}"
+    );
+    lint::guests(sh)
+        .and(tests.env("CARGO_TARGET_DIR", crate::target().join("guest")).run().map_err(Into::into))
 }

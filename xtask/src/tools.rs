@@ -61,6 +61,10 @@ impl WasmRust {
         Ok(WasmRust { sysroot: conda(sh, &name, &packages.each_ref().map(String::as_str))? })
     }
 
+    pub fn clippy(&self) -> PathBuf {
+        self.sysroot.join("bin/clippy-driver")
+    }
+
     /// Its cargo, with a target directory of its own and no path of this machine in the output.
     pub fn cargo<'a>(&self, sh: &'a Shell) -> Result<Cmd<'a>> {
         self.command(sh, &self.sysroot.join("bin/cargo"))

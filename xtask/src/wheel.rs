@@ -8,7 +8,7 @@ use xshell::Shell;
 use crate::python;
 
 /// Leaves it in `target/dist`, as the only wheel there.
-pub fn build(sh: &Shell) -> Result<PathBuf> {
+pub fn build(sh: &Shell, cargo_flags: &[String]) -> Result<PathBuf> {
     let dist = sh.create_dir(crate::target().join("dist"))?;
     let wheels = || -> Result<Vec<PathBuf>> {
         let is_wheel = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "whl");
@@ -18,6 +18,7 @@ pub fn build(sh: &Shell) -> Result<PathBuf> {
     python::tool(sh, "maturin")?
         .args(["build", "--release", "--manifest-path", "hosts/python/Cargo.toml", "--out"])
         .arg(&dist)
+        .args(cargo_flags)
         .run()?;
     wheels()?.pop().context("maturin left no wheel in target/dist")
 }

@@ -22,8 +22,8 @@ fn add(memory: &Memory, origin: String, content: String) -> jev_memory::Result<(
 }
 
 fn main() -> Result<()> {
-    if let Some(corpus) = std::env::var_os("JEV_CORPUS") {
-        excerpts::report(Path::new(&corpus))?;
+    if let Some(corpora) = std::env::var_os("JEV_CORPUS") {
+        std::env::split_paths(&corpora).try_for_each(|corpus| excerpts::report(&corpus))?;
     }
     speed::report()
 }

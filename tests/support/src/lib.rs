@@ -40,14 +40,23 @@ pub fn recall_key(output: &str) -> String {
     rest.split(' ').next().unwrap().into()
 }
 
-/// The recorded sessions under `JEV_CORPUS`. None without it.
+/// The recorded sessions of each folder in `JEV_CORPUS`, which is a list like `PATH`.
+/// A test that uses them is marked `#[ignore = "needs JEV_CORPUS"]`.
+pub fn corpora() -> Vec<Vec<PathBuf>> {
+    let sessions = |folder: PathBuf| {
+        let files = walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter();
+        let sessions: Vec<_> = files
+            .map(|entry| entry.unwrap().into_path())
+            .filter(|path| {
+                path.extension().is_some_and(|extension| extension == "json" || extension == "jsonl")
+            })
+            .collect();
+        assert!(!sessions.is_empty(), "{} holds no sessions", folder.display());
+        sessions
+    };
+    std::env::split_paths(&std::env::var_os("JEV_CORPUS").expect("set JEV_CORPUS")).map(sessions).collect()
+}
+
 pub fn corpus() -> Vec<PathBuf> {
-    let Some(folder) = std::env::var_os("JEV_CORPUS") else { return Vec::new() };
-    let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-    let sessions: Vec<_> = files
-        .map(|entry| entry.unwrap().into_path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "json" || extension == "jsonl"))
-        .collect();
-    assert!(!sessions.is_empty(), "JEV_CORPUS holds no sessions");
-    sessions
+    corpora().concat()
 }
