@@ -24,6 +24,11 @@ fn shortened(sent: &[Value]) -> Vec<usize> {
     outputs.filter(|(_, output)| output.contains("[jev: ")).map(|(at, _)| at).collect()
 }
 
+/// Beside it lies the small file of the opening words.
+fn ledger_of(scratch: &Scratch) -> std::path::PathBuf {
+    scratch.files("home/ledger").into_iter().max_by_key(|file| file.metadata().unwrap().len()).unwrap()
+}
+
 fn played() -> Scratch {
     let scratch = Scratch::new();
     let last = scratch.carrier(json!({})).play(FORMAT, &talk(), &json!({})).pop().unwrap();
@@ -43,7 +48,7 @@ fn check(scratch: &Scratch, options: Value, expected: &[usize]) {
 #[track_caller]
 fn check_damage(damage: impl Fn(String) -> String, expected: &[usize]) {
     let scratch = played();
-    let [ledger] = &scratch.files("home/ledger")[..] else { panic!("one conversation has one ledger") };
+    let ledger = &ledger_of(&scratch);
     fs::write(ledger, damage(fs::read_to_string(ledger).unwrap())).unwrap();
     // The second time reads what the first wrote after the damage.
     check(&scratch, json!({}), expected);
@@ -75,33 +80,63 @@ fn a_torn_last_line_loses_only_its_own_request() {
 #[test]
 fn a_garbled_line_is_never_believed() {
     check_damage(|text| text.replace("of read second", "of read secand"), &[1]);
-    check_damage(|text| text.replace("of read first", "of read farst"), &[]);
+    check_damage(|text| text.replace("of read first", "of read farst"), &[3]);
     check_damage(|text| text.replace("\n\n", "\n\0\0\0 not a record\n[\"1\",{}]\n"), &[1, 3]);
     check_damage(|_| String::new(), &[]);
 }
 
 #[test]
-fn a_ledger_that_is_deleted_or_cut_under_a_running_process_goes_on_from_what_is_left() {
+fn a_running_process_sends_and_records_again_what_its_ledger_has_lost() {
     let requests: Vec<_> = talk().requests().map(|request| request.render(FORMAT)).collect();
-    let cases: [(usize, bool, &[usize]); 4] =
-        [(1, true, &[1, 3]), (4, true, &[3]), (1, false, &[1, 3]), (3, false, &[3])];
-    for (sent, is_deleted, expected) in cases {
+    for (sent, is_deleted) in [(2, true), (4, true), (2, false), (3, false)] {
         let scratch = Scratch::new();
         let carrier = scratch.carrier(json!({}));
         requests[..sent].iter().for_each(|request| drop(carrier.send(FORMAT, request)));
-        let file = &scratch.files("home/ledger")[0];
+        let file = &ledger_of(&scratch);
         let text = fs::read_to_string(file).unwrap();
         let without_last = &text[..text.trim_end().rfind('\n').unwrap()];
         if is_deleted { fs::remove_file(file) } else { fs::write(file, without_last) }.unwrap();
-        let last = requests[sent..]
-            .iter()
-            .map(|request| carrier.send(FORMAT, request))
-            .collect::<Vec<_>>()
-            .pop()
-            .unwrap();
-        assert_eq!(shortened(&last.messages), expected, "after {sent}");
-        check(&scratch, json!({}), expected);
+        let replies: Vec<_> = requests[sent..].iter().map(|request| carrier.send(FORMAT, request)).collect();
+        assert_eq!(shortened(&replies.last().unwrap().messages), [1, 3], "after {sent}");
+        check(&scratch, json!({}), &[1, 3]);
     }
+}
+
+#[test]
+fn one_bad_byte_anywhere_changes_nothing_or_draws_one_warning() {
+    let scratch = played();
+    let (file, next) = (&ledger_of(&scratch), talk().busy(1).render(FORMAT));
+    let (whole, mut warned) = (fs::read(file).unwrap(), 0);
+    let restarted = || scratch.carrier(json!({"stages": []})).send(FORMAT, &next);
+    for at in 0..whole.len() {
+        let mut garbled = whole.clone();
+        garbled[at] ^= 1;
+        fs::write(file, garbled).unwrap();
+        let (first, second) = (restarted(), restarted());
+        assert_eq!(
+            first.outcome.warnings.len(),
+            usize::from(shortened(&first.messages) != [1, 3]),
+            "byte {at}"
+        );
+        assert!(!shortened(&first.messages).is_empty(), "byte {at} lost both edits");
+        assert_eq!((second.messages, second.outcome.warnings.len()), (first.messages, 0), "byte {at}");
+        warned += first.outcome.warnings.len();
+    }
+    assert!((1..whole.len()).contains(&warned));
+}
+
+#[test]
+fn runs_that_share_only_a_prompt_share_only_the_records_of_that() {
+    let scratch = Scratch::new();
+    let carrier = scratch.carrier(json!({}));
+    for run in 0..3 {
+        let talk = Talk::new("Go").call(Call::shell("ls", "a").with_id(&format!("id{run}"))).busy(2);
+        carrier.play(FORMAT, &talk, &json!({"session": format!("run {run}")}));
+    }
+    let records = |file| fs::read_to_string(file).unwrap().split_whitespace().count();
+    let mut counts = Vec::from_iter(scratch.files("home/ledger").iter().map(records));
+    counts.sort();
+    assert_eq!(counts, [3, 4, 4, 4]);
 }
 
 #[test]
@@ -163,7 +198,7 @@ fn when_the_harness_clears_a_target_the_full_text_returns() {
 #[test]
 fn a_summariser_gets_no_pointer_and_neither_it_nor_a_peek_is_recorded() {
     let scratch = played();
-    let ledger = || fs::read(&scratch.files("home/ledger")[0]).unwrap();
+    let ledger = || fs::read(ledger_of(&scratch)).unwrap();
     let (before, carrier) = (ledger(), scratch.carrier(json!({})));
     let longer = talk().call(Call::read("third", &listing("first", 20))).render(FORMAT);
     assert_eq!(carrier.send_with(FORMAT, &longer, json!({"compaction": true})).messages, longer);
@@ -175,7 +210,7 @@ fn a_summariser_gets_no_pointer_and_neither_it_nor_a_peek_is_recorded() {
 #[test]
 fn the_ledger_is_private_and_holds_no_text() {
     let scratch = played();
-    let ledger = &scratch.files("home/ledger")[0];
+    let ledger = &ledger_of(&scratch);
     assert!(!fs::read_to_string(ledger).unwrap().contains("measure"));
     #[cfg(unix)]
     for path in [ledger, &scratch.path("home/ledger")] {

@@ -40,7 +40,7 @@ fn the_preview_is_local_and_gives_counts_bytes_and_the_cache_cost() {
         format!("Applying now rewrites {:.1} kB of the prompt cache", rewritten as f64 / 1e3),
         format!(
             "repays after about {} requests. To approve: /prune apply",
-            (1.15 * rewritten as f64 / 102.0).ceil()
+            ((1.15 * rewritten as f64 - 102.0) / 102.0).ceil()
         ),
     ] {
         assert!(shown.contains(&line), "{line} is not in\n{shown}");

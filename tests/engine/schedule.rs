@@ -110,7 +110,11 @@ fn an_approval_and_a_reset_wait_on_a_bound_model_and_the_user_is_told() {
 #[track_caller]
 fn check_model(name: &str, toml: &str, (cache_read, cache_write, binds_thinking): (f64, f64, Option<bool>)) {
     let overrides = Config::parse(toml.as_bytes()).unwrap().models;
-    assert_eq!(Model::named(name, &overrides), Model { cache_read, cache_write, binds_thinking });
+    let model = Model::named(name, &overrides);
+    assert_eq!(
+        (model.cache_read, model.cache_write, model.binds_thinking),
+        (cache_read, cache_write, binds_thinking)
+    );
 }
 
 #[test]

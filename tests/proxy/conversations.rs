@@ -50,19 +50,22 @@ fn identical_requests_at_once_are_decided_once() {
 }
 
 #[test]
-fn each_caller_gets_its_own_past_and_a_renewed_token_is_the_same_caller() {
+fn edits_follow_a_conversation_from_one_key_to_another_and_back() {
     let scratch = Scratch::new();
     let proxy = Proxy::start(&scratch, &echo(), &[]);
-    let send = |token: &str, talk: &Talk| {
-        let header = format!("authorization: Bearer {token}\r\n");
-        shortened(&proxy.send_with(Format::Anthropic, talk, &header, json!({})))
-    };
-    let (opening, later) = (Talk::new("Look at a.rs."), reread("a").busy(1));
-    // The second caller's repeat was past arriving when the proxy first saw it.
-    assert_eq!((send("second", &opening), send("sk-ant-oat01-old", &opening)), (vec![], vec![]));
-    assert_eq!(send("sk-ant-oat01-old", &reread("a")), [2]);
-    assert_eq!((send("second", &later), send("sk-ant-oat01-new", &opening)), (vec![], vec![]));
-    assert_eq!(send("sk-ant-oat01-new", &later), [2]);
+    let (talk, mut sent) = (read_again(read_again(reread("a"), "a"), "a"), Vec::new());
+    for (turn, request) in talk.requests().enumerate() {
+        let token = ["first", "sk-ant-oat01-old", "sk-ant-oat01-new", "first"][turn / 2];
+        let results = proxy.send_with(
+            Format::Anthropic,
+            &request,
+            &format!("authorization: Bearer {token}\r\n"),
+            json!({}),
+        );
+        assert!(results.starts_with(&sent), "turn {turn}");
+        sent = results;
+    }
+    assert_eq!(shortened(&sent), [2, 4, 6]);
 }
 
 #[test]

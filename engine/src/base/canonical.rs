@@ -9,7 +9,7 @@ const INTEGER_DIGIT_LIMIT: usize = 4300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum NotCanonical {
-    /// A repeated key, or an integer that Python refuses to read.
+    /// A repeated key, or an integer or a nesting that Python refuses to read.
     #[error("invalid_json")]
     Invalid,
     /// A lone surrogate, or a float that overflows.
@@ -18,6 +18,7 @@ pub enum NotCanonical {
 }
 
 pub fn canonical(value: Json) -> Result<String, NotCanonical> {
+    Json::written(value.raw(), 0).map_err(|_| NotCanonical::Invalid)?;
     let mut out = String::with_capacity(value.raw().len());
     write(value, &mut out)?;
     Ok(out)

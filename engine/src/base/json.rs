@@ -81,10 +81,16 @@ impl<'a> Json<'a> {
     /// The value that starts at `at`, inside `depth` open containers, and where it ends.
     pub fn parse_at(text: &'a str, at: usize, depth: usize) -> Result<(Self, usize), JsonError> {
         let start = skip_space(text, at);
-        let rest = &text[start..];
-        if let Some(offset) = too_deep_at(rest.as_bytes(), DEPTH_LIMIT - depth) {
-            return Err(JsonError { problem: Problem::TooDeep, offset: start + offset });
+        match too_deep_at(&text.as_bytes()[start..], DEPTH_LIMIT - depth) {
+            Some(offset) => Err(JsonError { problem: Problem::TooDeep, offset: start + offset }),
+            None => Json::parse_at_any_depth(text, start),
         }
+    }
+
+    /// Nothing that reads a message recurses without a limit of its own.
+    pub fn parse_at_any_depth(text: &'a str, at: usize) -> Result<(Self, usize), JsonError> {
+        let start = skip_space(text, at);
+        let rest = &text[start..];
         match <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)) {
             Ok(raw) => Ok((Json(raw.get()), start + raw.get().len())),
             Err(error) if error.is_eof() => Err(JsonError { problem: Problem::CutOff, offset: text.len() }),

@@ -1,6 +1,7 @@
 //! What a host holds: the chain as configured now, and the conversations in memory.
 
 pub mod last_run;
+pub mod recent;
 pub mod usage_log;
 
 use std::collections::{HashMap, HashSet};
@@ -12,6 +13,7 @@ use crate::Error;
 use crate::base::json;
 use crate::base::json::Fields;
 use crate::base::lock;
+use crate::bus::recent::Recent;
 use crate::bus::usage_log::{UsageEntry, UsageLog};
 use crate::config;
 use crate::config::Config;
@@ -29,9 +31,7 @@ use crate::turn::judging::Judge;
 use crate::turn::outcome::Outcome;
 use crate::turn::request::{RECALL_TOOL, Request, Snapshot};
 
-const IDLE_MS: u64 = 30 * 60 * 1000;
 const CONVERSATION_LIMIT: usize = 32;
-const HELD_BYTES_LIMIT: usize = 256 << 20;
 
 /// A conversation, and the host's own record of the messages that it last handed over.
 pub struct Held<Mirror> {
@@ -45,13 +45,10 @@ impl<Mirror: Default> Held<Mirror> {
     }
 }
 
-struct Slot<Mirror> {
-    held: Arc<Mutex<Held<Mirror>>>,
+struct Session<Mirror> {
+    name: String,
     format: Format,
-    used_at: u64,
-    /// Orders slots that were used in the same millisecond.
-    turn: u64,
-    bytes: usize,
+    held: Arc<Mutex<Held<Mirror>>>,
 }
 
 #[derive(Default)]
@@ -70,7 +67,7 @@ pub struct Bus<Mirror = ()> {
     saves_copies: bool,
     options: Options,
     configured: Mutex<Configured>,
-    slots: Mutex<HashMap<String, Slot<Mirror>>>,
+    sessions: Mutex<Recent<Session<Mirror>>>,
     warned: Mutex<HashSet<String>>,
     receipts: OnceLock<UsageLog>,
     judge: Option<Arc<dyn Judge>>,
@@ -85,7 +82,7 @@ impl<Mirror: Default> Bus<Mirror> {
             saves_copies: false,
             options,
             configured: Mutex::default(),
-            slots: Mutex::default(),
+            sessions: Mutex::new(Recent::new(CONVERSATION_LIMIT)),
             warned: Mutex::default(),
             receipts: OnceLock::new(),
             judge: None,
@@ -97,7 +94,7 @@ impl<Mirror: Default> Bus<Mirror> {
         self.sibling_as(options)
     }
 
-    pub(crate) fn sibling_as<Other: Default>(&self, options: Options) -> Bus<Other> {
+    pub fn sibling_as<Other: Default>(&self, options: Options) -> Bus<Other> {
         let sibling = Bus::new(self.runtime.clone(), self.home.clone(), options);
         lock(&sibling.configured).stages = lock(&self.configured).stages.clone();
         sibling
@@ -218,6 +215,7 @@ impl<Mirror: Default> Bus<Mirror> {
             Ok(stage)
         });
         setup.problems.append(&mut refusals);
+        setup.warn_of_unknown_tables(installed.iter().map(Installed::name));
         setup
     }
 
@@ -227,28 +225,25 @@ impl<Mirror: Default> Bus<Mirror> {
         if request.compaction {
             return fresh();
         }
-        let mut slots = lock(&self.slots);
-        let turn = slots.values().map(|slot| slot.turn + 1).max().unwrap_or(0);
-        let old =
-            slots.remove(&request.session).filter(|slot| slot.format == request.format && !request.cold);
-        slots.retain(|_, slot| clock.saturating_sub(slot.used_at) < IDLE_MS);
-        while slots.len() >= CONVERSATION_LIMIT
-            || slots.values().map(|slot| slot.bytes).sum::<usize>() > HELD_BYTES_LIMIT
-        {
-            let oldest = slots.values().map(|slot| slot.turn).min();
-            slots.retain(|_, slot| Some(slot.turn) != oldest);
-        }
-        let held = old.map_or_else(fresh, |slot| slot.held);
-        slots.insert(
-            request.session.clone(),
-            Slot { held: held.clone(), format: request.format, used_at: clock, turn, bytes: 0 },
+        let mut sessions = lock(&self.sessions);
+        let old = sessions.kept.extract_if(.., |kept| kept.value.name == request.session).next();
+        let old = old.filter(|kept| kept.value.format == request.format && !request.cold);
+        let held = old.map_or_else(fresh, |kept| kept.value.held);
+        sessions.keep(
+            Session { name: request.session.clone(), format: request.format, held: held.clone() },
+            0,
+            clock,
         );
         held
     }
 
     /// The session's conversation, if it is in memory.
     pub fn find(&self, session: &str) -> Option<Arc<Mutex<Held<Mirror>>>> {
-        lock(&self.slots).get(session).map(|slot| slot.held.clone())
+        lock(&self.sessions)
+            .kept
+            .iter()
+            .find(|kept| kept.value.name == session)
+            .map(|kept| kept.value.held.clone())
     }
 
     /// Runs one request. After an error the conversation and the mirror are empty.
@@ -271,8 +266,10 @@ impl<Mirror: Default> Bus<Mirror> {
         let result = catch_unwind(AssertUnwindSafe(|| held.conversation.advance(means, request, delta)));
         let mut outcome =
             result.unwrap_or(Err(Error::Engine)).inspect_err(|_| *held = Held::new(request.format))?;
-        if let Some(slot) = lock(&self.slots).get_mut(&request.session) {
-            slot.bytes = held.conversation.outline().raw_bytes();
+        if let Some(kept) =
+            lock(&self.sessions).kept.iter_mut().rfind(|kept| kept.value.name == request.session)
+        {
+            kept.bytes = held.conversation.outline().raw_bytes();
         }
         if let Some(book) = self.receipts.get().filter(|_| !request.peek) {
             // A home that cannot be written has had its warning from the ledger.
@@ -320,7 +317,8 @@ impl<Mirror: Default> Bus<Mirror> {
         if envelope.messages.is_none() {
             return Err(Error::Input("the snapshot's \"messages\" must be a list".into()));
         }
-        let request = Request::read(&envelope.fields, format, None, clock)?;
+        let may_ping = !envelope.fields.get("keep_warm").is_false();
+        let request = Request { may_ping, ..Request::read(&envelope.fields, format, None, clock)? };
         let held = self.conversation(&request, clock);
         let mut held = lock(&held);
         let delta = envelope.delta(held.conversation.outline());
@@ -334,7 +332,7 @@ impl<Mirror: Default> Bus<Mirror> {
     fn last_outline(&self, fields: &Fields) -> Option<Arc<Outline>> {
         let held = match fields.get("session").string() {
             Some(session) => self.find(&session),
-            None => lock(&self.slots).values().max_by_key(|slot| slot.turn).map(|slot| slot.held.clone()),
+            None => lock(&self.sessions).kept.last().map(|kept| kept.value.held.clone()),
         }?;
         let outline = held.try_lock().ok()?.conversation.outline().clone();
         Some(outline)

@@ -60,6 +60,9 @@ pub struct Counts {
     /// Requests in which the scheduler chose to lose the prompt cache.
     #[serde(skip_serializing_if = "is_default")]
     pub rewrites: u64,
+    /// Requests of our own, which kept a prompt cache warm.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pings: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub usage: Usage,
     #[serde(skip_serializing_if = "is_default")]
@@ -72,6 +75,7 @@ impl AddAssign<&Counts> for Counts {
         self.bytes_before = self.bytes_before.saturating_add(other.bytes_before);
         self.bytes_after = self.bytes_after.saturating_add(other.bytes_after);
         self.rewrites = self.rewrites.saturating_add(other.rewrites);
+        self.pings = self.pings.saturating_add(other.pings);
         self.usage += other.usage;
         self.judging += other.judging;
         for (stage, &work) in &other.stages {
@@ -106,6 +110,11 @@ impl UsageEntry {
     pub fn unseen(at: u64, why: &str) -> UsageEntry {
         let counts = Counts { requests: 1, ..Counts::default() };
         UsageEntry { at, note: Some(why.into()), counts, ..UsageEntry::default() }
+    }
+
+    pub fn ping(at: u64, model: &str, status: u16, usage: Usage) -> UsageEntry {
+        let counts = Counts { pings: 1, usage, ..Counts::default() };
+        UsageEntry { at, model: model.into(), status: Some(status), counts, ..UsageEntry::default() }
     }
 
     pub fn of(request: &Request, outcome: &Outcome) -> UsageEntry {

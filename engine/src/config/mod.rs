@@ -53,6 +53,10 @@ impl Profile {
         Settings::from_iter((self == Profile::Lean).then_some(lean))
     }
 
+    pub fn may_lose_text(self) -> bool {
+        self != Profile::Lossless
+    }
+
     /// The profile that saves more.
     pub fn next(self) -> Option<Profile> {
         Profile::ALL.get(self as usize + 1).copied()
@@ -89,6 +93,9 @@ pub struct Config {
     /// A rewrite must repay itself within this share of the requests so far, and within this many.
     pub payback_share: f64,
     pub payback_requests: u32,
+    /// Where a model binds its thinking, a batch may go at a new prompt and leave the later thinking out.
+    pub drop_thinking: bool,
+    pub keep_warm: bool,
     pub memory: MemorySettings,
     /// MiB, for ledgers, saved outputs and approvals together.
     pub storage_mb: u64,
@@ -108,6 +115,8 @@ impl Default for Config {
             deadline_ms: 1000,
             payback_share: 0.3,
             payback_requests: 30,
+            drop_thinking: true,
+            keep_warm: true,
             memory: MemorySettings::default(),
             storage_mb: 1024,
             stages: Settings::new(),

@@ -1,4 +1,4 @@
-//! Keeps what conversations leave in the home within `storage_mb`, by deleting the oldest files.
+//! Keeps what conversations leave in the home within `storage_mb`, by deleting what is missed least.
 //!
 //! Listing the files on each write would be slow. So every process pays ahead for what it writes, by
 //! adding to a tally that all share, and whoever fills the tally sweeps.
@@ -9,14 +9,18 @@ use crate::Error;
 use crate::base::lock;
 use crate::config;
 use crate::config::Config;
-use crate::store::{Listed, Store};
+use crate::store::{COPIES, LEDGERS, Listed, Store};
 
 /// A byte for each step. The name gives the format.
 const TALLY: &str = "tally-v1";
 const STEP: u64 = 16 << 10;
 /// A sweep frees this share of the limit, and the next is due once as much has been written.
 const SHARES: u64 = 16;
-const FOLDERS: [&str; 3] = ["ledger", crate::store::COPIES, "approvals"];
+const FOLDERS: [&str; 3] = [LEDGERS, COPIES, "approvals"];
+/// For this long after its last request a conversation may be resumed, so saved copies go before its ledger.
+const RESUMABLE_MS: u64 = 30 * 24 * 60 * 60 * 1000;
+/// It is no record, so a conversation that finds it knows of the loss.
+const TOMBSTONE: &[u8] = b"swept\n";
 const CACHE_LIMIT: u64 = 1 << 30;
 
 pub struct Bounded {
@@ -58,12 +62,17 @@ fn sweep(store: &dyn Store, folders: &[&str], limit: u64) -> Result<(), Error> {
     for folder in folders {
         files.extend(store.list(folder)?.into_iter().map(|file| (folder, file)));
     }
-    files.sort_by_key(|(_, file)| std::cmp::Reverse(file.modified));
+    let newest = files.iter().map(|(_, file)| file.modified).max().unwrap_or(0);
+    let is_needed = |folder: &str, file: &Listed| folder != COPIES && newest - file.modified < RESUMABLE_MS;
+    files.sort_by_key(|(folder, file)| std::cmp::Reverse((is_needed(folder, file), file.modified)));
     let mut total = 0;
-    for (folder, file) in files {
+    for (&folder, file) in files {
         total += file.size;
-        if total > limit {
-            store.remove(&format!("{folder}/{}", file.name))?;
+        let name = format!("{folder}/{}", file.name);
+        match total > limit {
+            true if folder != LEDGERS || !is_needed(folder, &file) => store.remove(&name)?,
+            true if file.size > TOMBSTONE.len() as u64 => store.replace_quickly(&name, TOMBSTONE)?,
+            _ => {}
         }
     }
     Ok(())
@@ -87,6 +96,15 @@ impl Store for Bounded {
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let _ = self.pay(bytes.len());
         self.store.replace(name, bytes)
+    }
+
+    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let _ = self.pay(bytes.len());
+        self.store.replace_quickly(name, bytes)
+    }
+
+    fn sync_soon(&self, name: &str) {
+        self.store.sync_soon(name);
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

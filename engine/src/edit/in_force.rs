@@ -10,6 +10,7 @@ use crate::contract::{Marks, Need, Timing};
 use crate::edit::checked::{CheckedEdit, Cut, Reach};
 use crate::edit::redaction::{Redaction, Redactions};
 use crate::edit::span::{AnchorSpan, check_span};
+use crate::edit::thinking::{LeftOut, Stretch};
 use crate::outline::Outline;
 
 /// An edit's place among all that its line of requests has added.
@@ -22,6 +23,7 @@ pub enum Step {
     Add(Arc<CheckedEdit>),
     Lift(EditId),
     Redact(Redaction),
+    LeaveOutThinking(Stretch),
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +36,7 @@ struct Live {
 #[derive(Debug, Clone, Default)]
 pub struct InForce {
     pub redactions: Arc<Redactions>,
+    pub thinking: LeftOut,
     edits: BTreeMap<EditId, Live>,
     /// Each cut that shows, as its edit and its place in it.
     gaps: BTreeMap<AnchorSpan, (EditId, usize)>,
@@ -49,6 +52,7 @@ impl InForce {
     /// Repeats a recorded step. An edit that no longer fits is left out, and its text returns.
     pub fn replay(&mut self, step: &Step, outline: &Outline) {
         match step {
+            Step::LeaveOutThinking(stretch) => self.thinking.add(*stretch),
             Step::Lift(id) => self.lift(*id),
             Step::Redact(redaction) => self.redact(redaction.clone(), outline),
             Step::Add(edit) => {
@@ -61,6 +65,11 @@ impl InForce {
                 }
             }
         }
+    }
+
+    /// Keeps the ids of later edits as they were given, although earlier ones have been lost.
+    pub fn skip_to(&mut self, id: EditId) {
+        self.next_id = self.next_id.max(id);
     }
 
     /// An edit of the same text may have copied it into its note, so that edit goes.

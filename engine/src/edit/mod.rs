@@ -1,8 +1,10 @@
 pub(crate) mod checked;
 pub(crate) mod claims;
+pub mod evidence;
 pub(crate) mod in_force;
 pub(crate) mod ledger;
 pub mod patch;
 pub(crate) mod pending;
 pub(crate) mod redaction;
 pub(crate) mod span;
+pub(crate) mod thinking;

@@ -1,6 +1,7 @@
 //! Turns the cuts in force into changes to native messages.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -8,12 +9,13 @@ use crate::base::json::Json;
 use crate::edit::checked::Reach;
 use crate::edit::in_force::InForce;
 use crate::outline::Outline;
+use crate::outline::message::Message;
 use crate::outline::text::Replacement;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Patch {
     Remove,
-    /// In order.
+    /// In order. A replacement with no JSON takes the element or the member away.
     Values(Vec<Replacement>),
 }
 
@@ -29,6 +31,13 @@ impl Patch {
     pub(crate) fn of(message: u32, outline: &Outline, in_force: &InForce) -> Option<Patch> {
         let raw = outline.raw(message as usize)?;
         let mut values = Vec::new();
+        if in_force.thinking.covers(message, outline) {
+            let Message { thinking, traits, .. } = outline.message(message);
+            if traits.is_only_thinking {
+                return Some(Patch::Remove);
+            }
+            values.extend(thinking.iter().map(|value| (with_key(raw, value), String::new())));
+        }
         for item in outline.items_of(message) {
             let part = outline.part(item);
             let Some(anchor) = outline.anchor_of(item) else { continue };
@@ -51,21 +60,33 @@ impl Patch {
         (!values.is_empty()).then_some(Patch::Values(values))
     }
 
-    /// Each changed value's path and new JSON, for hosts that patch their own objects. None removes.
+    /// Each changed value's path and new JSON, for hosts that patch their own objects. None removes
+    /// the message. Those with no JSON, which take a value away, come last and from the end backwards.
     pub fn by_path<'a>(&'a self, raw: &str) -> Option<Vec<(Vec<PathStep>, &'a str)>> {
         let Patch::Values(values) = self else { return None };
-        Some(values.iter().map(|(range, json)| (path_to(raw, range.start), &**json)).collect())
+        let (replaced, removed): (Vec<_>, Vec<_>) = values.iter().partition(|(_, json)| !json.is_empty());
+        let changes = replaced.into_iter().chain(removed.into_iter().rev());
+        Some(changes.map(|(range, json)| (path_to(raw, range.end), &**json)).collect())
     }
 }
 
-fn path_to(raw: &str, start: usize) -> Vec<PathStep> {
+/// A value's place in its message, from its key on if it is one of the message's own members.
+fn with_key(raw: &str, value: &Range<usize>) -> Range<usize> {
+    let members =
+        if raw[..value.start].trim_end().ends_with(':') { Json::trusted(raw).fields().0 } else { Vec::new() };
+    let key = members.into_iter().find(|(_, member)| member.range_in(raw) == *value);
+    key.map_or(value.start, |(key, _)| key.range_in(raw).start)..value.end
+}
+
+/// No two values end at the same place.
+fn path_to(raw: &str, end: usize) -> Vec<PathStep> {
     let (mut path, mut node) = (Vec::new(), Json::trusted(raw));
-    while node.range_in(raw).start != start {
+    while node.range_in(raw).end != end {
         let keyed = node.fields().0.into_iter();
         let keyed = keyed.map(|(key, value)| (PathStep::Key(key.string().unwrap_or_default().into()), value));
         let indexed = node.elements().into_iter().enumerate().map(|(at, value)| (PathStep::Index(at), value));
         let Some((step, value)) =
-            keyed.chain(indexed).find(|(_, value)| value.range_in(raw).contains(&start))
+            keyed.chain(indexed).find(|(_, value)| value.range_in(raw).contains(&(end - 1)))
         else {
             break;
         };
@@ -86,9 +107,22 @@ pub fn write_messages<'a>(
         let mut at = 0;
         if let Some(Patch::Values(values)) = patch {
             for (range, json) in values {
-                out.write_all(&raw.as_bytes()[at..range.start])?;
-                out.write_all(json.as_bytes())?;
+                let mut before = &raw[at..range.start];
                 at = range.end;
+                // What is taken away takes one comma along.
+                if json.is_empty() {
+                    match before.trim_end().strip_suffix(',') {
+                        Some(rest) => before = rest,
+                        None => {
+                            at = raw[at..]
+                                .trim_start()
+                                .strip_prefix(',')
+                                .map_or(at, |rest| raw.len() - rest.len())
+                        }
+                    }
+                }
+                out.write_all(before.as_bytes())?;
+                out.write_all(json.as_bytes())?;
             }
         }
         out.write_all(&raw.as_bytes()[at..])?;

@@ -37,13 +37,9 @@ impl Pending {
         self.most_gain
     }
 
-    pub fn gain(&self, is_due: impl Fn(&CheckedEdit) -> bool) -> i64 {
-        self.edits
-            .values()
-            .flatten()
-            .filter(|waiting| is_due(&waiting.edit))
-            .map(|waiting| waiting.gain)
-            .sum()
+    /// Each with its gain.
+    pub fn iter(&self) -> impl Iterator<Item = (&CheckedEdit, i64)> {
+        self.edits.values().flatten().map(|waiting| (&*waiting.edit, waiting.gain))
     }
 
     pub fn take(&mut self, is_due: impl Fn(&CheckedEdit) -> bool) -> Vec<Arc<CheckedEdit>> {

@@ -1,11 +1,16 @@
 //! One native message, and the format-neutral parts that it holds.
 
+use std::ops::Range;
+
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::base::json::Json;
+use crate::base::json::{Fields, Json};
 use crate::contract::{Body, Status, ToolResult};
+use crate::outline::foreign;
+use crate::outline::recall_tool::RecallChange;
 use crate::outline::text::Text;
 use crate::outline::tool_kind;
+use crate::provider::cache;
 
 /// An image is billed by its pixels, at about 1,500 tokens, whatever the length of its encoding.
 const IMAGE_BYTES: usize = 6000;
@@ -16,8 +21,23 @@ pub struct Part {
     pub id: Option<String>,
     pub text: Text,
     pub editable: bool,
+    pub standing: Standing,
     /// Of what the model reads, and nothing that harnesses change between requests.
     pub hash: u128,
+}
+
+/// Only redacting stages are shown a part that is not `Read`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Standing {
+    /// The model reads it as it is written.
+    #[default]
+    Read,
+    /// A call that a program made, or a result that goes to one.
+    ForProgram,
+    /// A result that a later one for the same call will follow.
+    Interim,
+    /// The strings of a tool's output in a shape that is not edited.
+    Foreign,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -25,9 +45,13 @@ pub struct Message {
     pub raw: Box<str>,
     pub parts: Vec<Part>,
     pub traits: Traits,
+    /// The values in `raw` that hold its thinking, in order.
+    pub thinking: Vec<Range<usize>>,
+    /// The lifetime that its cache marker asks for. Markers move, so this is no trait.
+    pub marker_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Traits {
     pub from_model: bool,
     pub has_signed_thinking: bool,
@@ -35,14 +59,25 @@ pub struct Traits {
     pub has_unknown_role: bool,
     /// A reasoning item, which the provider refuses without the message after it.
     pub needs_follower: bool,
+    /// Without its thinking it would be empty.
+    pub is_only_thinking: bool,
+    /// The provider's summary, which stands for all that comes before it.
+    pub is_compaction: bool,
+    /// It asks the provider for such a summary.
+    pub asks_for_compaction: bool,
+    pub recall_change: Option<RecallChange>,
     /// What is billed besides the parts' text: reasoning, media, and the JSON around arguments.
     pub other_bytes: u32,
+    /// The part of that which is thinking.
+    pub thinking_bytes: u32,
 }
 
 impl Message {
     /// Whether the outline is the same with either, although their JSON may differ.
     pub fn reads_like(&self, other: &Message) -> bool {
-        let same = |(a, b): (&Part, &Part)| (a.hash, a.editable, &a.body) == (b.hash, b.editable, &b.body);
+        let same = |(a, b): (&Part, &Part)| {
+            (a.hash, a.editable, a.standing, &a.body) == (b.hash, b.editable, b.standing, &b.body)
+        };
         self.traits == other.traits
             && self.parts.len() == other.parts.len()
             && self.parts.iter().zip(&other.parts).all(same)
@@ -79,6 +114,11 @@ pub struct Builder<'a> {
     has_opaque: bool,
     calls: Vec<Part>,
     results: Vec<Part>,
+    foreign: Vec<Json<'a>>,
+    thinking: Vec<Range<usize>>,
+    marker_ms: Option<u64>,
+    /// Of the calls and results that are read next.
+    pub standing: Standing,
 }
 
 impl<'a> Builder<'a> {
@@ -92,6 +132,10 @@ impl<'a> Builder<'a> {
             has_opaque: false,
             calls: Vec::new(),
             results: Vec::new(),
+            foreign: Vec::new(),
+            thinking: Vec::new(),
+            marker_ms: None,
+            standing: Standing::Read,
         }
     }
 
@@ -103,6 +147,10 @@ impl<'a> Builder<'a> {
         } else if !string.is_null() {
             self.opaque();
         }
+    }
+
+    pub fn whole(&self) -> Json<'a> {
+        Json::trusted(self.raw)
     }
 
     pub fn opaque(&mut self) {
@@ -123,10 +171,25 @@ impl<'a> Builder<'a> {
         self.traits.other_bytes = self.traits.other_bytes.saturating_add(bytes as u32);
     }
 
-    pub fn thinking(&mut self, text: Json, is_signed: bool) {
-        self.opaque();
-        self.weigh(text.strings().map(|string| string.raw().len()).sum());
+    /// `value` is the block or the member that holds it. Where only a summary is shown, the signature
+    /// seals the whole, and so tells its size.
+    pub fn thinking(&mut self, value: Json<'a>, is_signed: bool) {
+        let longest = value.strings().map(|string| string.raw().len()).max().unwrap_or(0);
+        self.weigh(longest);
+        self.traits.thinking_bytes = self.traits.thinking_bytes.saturating_add(longest as u32);
         self.traits.has_signed_thinking |= is_signed;
+        self.thinking.push(value.range_in(self.raw));
+    }
+
+    /// A tool's output in a shape that is never edited. Redacting stages still see its strings.
+    pub fn foreign_output(&mut self, output: &Fields<'a>) {
+        self.opaque();
+        self.foreign.extend(foreign::strings_in(output));
+    }
+
+    /// Notes the `cache_control` of a message or a block, if it has one.
+    pub fn cache_marker(&mut self, holder: &Fields) {
+        self.marker_ms = self.marker_ms.max(cache::marked_lifetime_ms(holder.get("cache_control")));
     }
 
     /// `arguments` is an object, or a string that may hold one.
@@ -142,7 +205,7 @@ impl<'a> Builder<'a> {
         let body = Body::Call(tool_kind::classify(tool, arguments, &text.decoded));
         let written = encoded.as_deref().map_or(arguments.raw().len(), str::len);
         self.weigh(written.saturating_sub(text.decoded.len()));
-        self.calls.push(part(body, id, text, false));
+        self.calls.push(Part { standing: self.standing, ..part(body, id, text, false) });
     }
 
     /// `content` is a string or a list of blocks. `is_whole` is false if media comes with it.
@@ -152,9 +215,11 @@ impl<'a> Builder<'a> {
         let mut strings: Vec<Json> =
             if content.is_array() { Vec::new() } else { content.strings().collect() };
         for block in content.elements().into_iter().map(Json::fields) {
+            self.cache_marker(&block);
             match (&*block.string("type"), block.get("text")) {
                 ("text" | "input_text" | "output_text", text) if text.is_string() => strings.push(text),
                 (kind, _) => {
+                    self.foreign.extend(foreign::strings_in(&block));
                     is_whole = false;
                     self.weigh_media(kind);
                 }
@@ -164,7 +229,7 @@ impl<'a> Builder<'a> {
         let body =
             Body::Result(ToolResult { call: None, status: if failed { Status::Error } else { status } });
         let editable = is_whole && text.is_writable() && !text.is_lossy;
-        self.results.push(part(body, id, text, editable));
+        self.results.push(Part { standing: self.standing, ..part(body, id, text, editable) });
     }
 
     pub fn finish(mut self) -> Message {
@@ -176,21 +241,40 @@ impl<'a> Builder<'a> {
         };
         let text = Text::of(self.raw, self.blocks, &self.strings);
         // Prose beside a call or reasoning is part of a turn that providers want back as it was.
-        let stands_alone = !self.has_opaque && self.calls.is_empty() && self.results.is_empty();
+        let has_opaque = self.has_opaque || !self.thinking.is_empty();
+        let stands_alone = !has_opaque && self.calls.is_empty() && self.results.is_empty();
         let editable = body == Body::Prose && stands_alone && text.is_writable() && !text.is_lossy;
         let is_said = body != Body::Opaque && !text.decoded.is_empty();
-        let opaque = (self.has_opaque || body == Body::Opaque && self.results.is_empty())
+        let opaque = (has_opaque || body == Body::Opaque && self.results.is_empty())
             .then(|| part(Body::Opaque, Json::default(), Text::default(), false));
         let said = is_said.then(|| part(body, Json::default(), text, editable));
 
         self.traits.from_model = self.speaker == Speaker::Model;
         self.traits.has_unknown_role = self.speaker == Speaker::Unknown && !self.strings.is_empty();
+        self.traits.is_only_thinking = !self.thinking.is_empty()
+            && !self.has_opaque
+            && said.is_none()
+            && self.calls.is_empty()
+            && self.results.is_empty();
+        if !self.foreign.is_empty() {
+            let body = Body::Result(ToolResult { call: None, status: Status::Unknown });
+            let text = Text::of(self.raw, Json::default(), &self.foreign);
+            self.results
+                .push(Part { standing: Standing::Foreign, ..part(body, Json::default(), text, false) });
+        }
+        self.thinking.sort_by_key(|range| range.start);
         let parts = if self.traits.from_model {
             opaque.into_iter().chain(said).chain(self.calls).chain(self.results).collect()
         } else {
             self.results.into_iter().chain(said).chain(opaque).collect()
         };
-        Message { raw: self.raw.into(), parts, traits: self.traits }
+        Message {
+            raw: self.raw.into(),
+            parts,
+            traits: self.traits,
+            thinking: self.thinking,
+            marker_ms: self.marker_ms,
+        }
     }
 }
 
@@ -211,5 +295,5 @@ fn part(body: Body, id: Json, text: Text, editable: bool) -> Part {
         hasher.update(field.as_bytes());
     }
     joins.iter().for_each(|join| hasher.update(&join.to_le_bytes()));
-    Part { hash: hasher.digest128(), body, id, text, editable }
+    Part { hash: hasher.digest128(), body, id, text, editable, standing: Standing::Read }
 }

@@ -4,21 +4,26 @@
 //! harnesses rewrite or drop between requests. The ledger counts and hashes only anchors.
 
 mod envelope;
+mod foreign;
 pub mod format;
-mod message;
+pub(crate) mod index;
+pub(crate) mod message;
+pub mod recall_tool;
 mod shell;
 pub(crate) mod text;
 pub mod tool_kind;
 
-use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::base::json::Json;
 use crate::contract::{Body, Item, ToolCall, ToolResult};
 use crate::outline::format::Format;
+use crate::outline::index::{Index, Totals, key_bits};
 use crate::outline::message::{Message, Part};
+use crate::outline::recall_tool::RecallChange;
+
+/// A cache marker further back than this does not cover the end of the request.
+const LOOKBACK_MESSAGES: usize = 20;
 
 /// How a history differs from the one before it.
 #[derive(Debug, Default)]
@@ -26,42 +31,6 @@ pub struct Delta<'a> {
     pub len: usize,
     /// In order, and including every message past the old end.
     pub changed: Vec<(usize, Json<'a>)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Entry {
-    message: u32,
-    part: u32,
-    hash: u128,
-    /// How many earlier items have the same content.
-    repeat: u32,
-    /// A result's call; for a call, the call before it.
-    link: Option<u32>,
-    editable: bool,
-    /// Anchors and text bytes before this item.
-    anchors_before: u32,
-    bytes_before: u64,
-}
-
-/// What pairing and keys need to remember of the items so far.
-#[derive(Debug, Clone, Default)]
-struct Index {
-    entries: Vec<Entry>,
-    first_items: Vec<u32>,
-    /// The messages' other bytes, up to and including each one.
-    other_bytes: Vec<u64>,
-    anchors: Vec<u32>,
-    /// The hash of the anchors up to and including each one.
-    prefixes: Vec<u128>,
-    repeats: HashMap<u64, u32>,
-    /// By id, with the reply that made them.
-    unanswered: HashMap<String, (u32, VecDeque<u32>)>,
-    results: HashMap<u32, u32>,
-    last_call: Option<u32>,
-    replies: u32,
-    after_model: u32,
-    bytes: u64,
-    has_signed_thinking: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -103,49 +72,13 @@ impl Outline {
         }
 
         let (held, old) = (self.len(), (!only_grew).then(|| std::mem::take(&mut self.index)));
-        (self.index.first_items.len()..self.messages.len()).for_each(|message| self.index_message(message));
+        for at in self.index.first_items.len()..self.messages.len() {
+            let follows_reasoning = at > 0 && self.messages[at - 1].traits.needs_follower;
+            self.index.add(&self.messages[at], !follows_reasoning && !pinned.contains(&(at as u32)));
+        }
         old.map_or(held, |old| {
             old.entries.iter().zip(&self.index.entries).take_while(|(a, b)| a == b).count() as u32
         })
-    }
-
-    fn index_message(&mut self, at: usize) {
-        let (index, message) = (&mut self.index, &self.messages[at]);
-        let previous = at.checked_sub(1).map(|before| &self.messages[before]);
-        let follows_reasoning = previous.is_some_and(|previous| previous.traits.needs_follower);
-        let is_free = !follows_reasoning && !self.pinned.contains(&(at as u32));
-        index.first_items.push(index.entries.len() as u32);
-        index
-            .other_bytes
-            .push(index.other_bytes.last().unwrap_or(&0) + u64::from(message.traits.other_bytes));
-        index.has_signed_thinking |= message.traits.has_signed_thinking;
-        index.replies +=
-            u32::from(message.traits.from_model && index.after_model < index.entries.len() as u32);
-
-        for (number, part) in message.parts.iter().enumerate() {
-            let item = index.entries.len() as u32;
-            let link = index.pair(item, part);
-            let seen = index.repeats.entry(key_bits(part.hash)).or_default();
-            index.entries.push(Entry {
-                message: at as u32,
-                part: number as u32,
-                hash: part.hash,
-                repeat: std::mem::replace(seen, *seen + 1),
-                link,
-                editable: part.editable && is_free,
-                anchors_before: index.anchors.len() as u32,
-                bytes_before: index.bytes,
-            });
-            index.bytes += part.text.decoded.len() as u64;
-            if message.traits.from_model && !matches!(part.body, Body::Result(_)) {
-                index.after_model = item + 1;
-            }
-            if !matches!(part.body, Body::System | Body::Opaque) {
-                let before = index.prefixes.last().copied().unwrap_or_default();
-                index.prefixes.push(xxh3_128([before.to_le_bytes(), part.hash.to_le_bytes()].as_flattened()));
-                index.anchors.push(item);
-            }
-        }
     }
 
     pub fn format(&self) -> Format {
@@ -183,8 +116,58 @@ impl Outline {
 
     /// An estimate of all that is billed before this item, unedited.
     pub fn billed_before(&self, item: u32) -> u64 {
+        self.bytes_before(item) + self.totals_before(item).other
+    }
+
+    /// Of the messages before this item's.
+    pub(crate) fn totals_before(&self, item: u32) -> Totals {
         let messages = if item < self.len() { self.message_of(item) as usize } else { self.messages.len() };
-        self.bytes_before(item) + self.index.other_bytes[..messages].last().unwrap_or(&0)
+        self.index.totals[..messages].last().copied().unwrap_or_default()
+    }
+
+    pub(crate) fn message(&self, at: u32) -> &Message {
+        &self.messages[at as usize]
+    }
+
+    /// False for what goes to a program, is not final, or lies before the provider's compaction.
+    pub fn is_read_by_model(&self, item: u32) -> bool {
+        item >= self.index.after_compaction && self.index.entries[item as usize].is_read_by_model
+    }
+
+    pub(crate) fn after_compaction(&self) -> u32 {
+        self.index.after_compaction
+    }
+
+    pub(crate) fn asks_for_compaction(&self) -> bool {
+        self.messages.last().is_some_and(|last| last.traits.asks_for_compaction)
+    }
+
+    /// `listed` is the recall tool among the request's own, which a message may have changed since.
+    pub fn recall_tool<'a>(&'a self, listed: Option<&'a str>) -> Option<&'a str> {
+        match &self.index.recall_change {
+            Some(RecallChange::Added(name)) => Some(name),
+            Some(RecallChange::Removed) => None,
+            None => listed,
+        }
+    }
+
+    /// The longest lifetime that a cache marker near the end asks for.
+    pub fn marked_lifetime_ms(&self) -> Option<u64> {
+        self.messages.iter().rev().take(LOOKBACK_MESSAGES).filter_map(|message| message.marker_ms).max()
+    }
+
+    /// The first item of the model's last output.
+    pub(crate) fn last_reply(&self) -> u32 {
+        self.index.last_reply
+    }
+
+    /// Whether the model had given its final answer, and the user has spoken since. Text that follows a
+    /// result, as a reminder does, leaves the turn in progress.
+    pub fn ends_in_new_prompt(&self) -> bool {
+        let is_work = |item| matches!(self.body(item), Body::Call(_) | Body::Result(_));
+        self.replies() > 0
+            && !(self.index.last_reply..self.len()).any(is_work)
+            && (self.after_model()..self.len()).any(|item| *self.body(item) == Body::User)
     }
 
     pub fn is_from_model(&self, message: usize) -> bool {
@@ -218,7 +201,7 @@ impl Outline {
     }
 
     pub fn is_editable(&self, item: u32) -> bool {
-        self.index.entries[item as usize].editable
+        self.index.entries[item as usize].editable && self.is_read_by_model(item)
     }
 
     pub fn key(&self, item: u32) -> String {
@@ -305,40 +288,12 @@ impl Outline {
         self.index.anchors.get(anchor as usize).copied().unwrap_or(self.len())
     }
 
+    pub fn begins_with(&self, anchors: u32, hash: u128) -> bool {
+        anchors <= self.anchor_count() && self.prefix_hash(anchors) == hash
+    }
+
     /// Identifies the first `anchors` anchors.
     pub fn prefix_hash(&self, anchors: u32) -> u128 {
         anchors.checked_sub(1).map_or(0, |last| self.index.prefixes[last as usize])
     }
-}
-
-impl Index {
-    /// Ids repeat, so a result takes the first open call with its id in the latest reply that had one.
-    fn pair(&mut self, item: u32, part: &Part) -> Option<u32> {
-        let id = part.id.as_deref().unwrap_or_default();
-        match part.body {
-            Body::Call(_) => {
-                let (reply, open) = self.unanswered.entry(id.into()).or_default();
-                if std::mem::replace(reply, self.replies) != self.replies {
-                    open.clear();
-                }
-                open.push_back(item);
-                self.last_call.replace(item)
-            }
-            Body::Result(_) => {
-                let (_, open) = self.unanswered.get_mut(id)?;
-                let call = open.pop_front()?;
-                if open.is_empty() {
-                    self.unanswered.remove(id);
-                }
-                self.results.insert(call, item);
-                Some(call)
-            }
-            _ => None,
-        }
-    }
-}
-
-/// Keys are short because the model types them to recall an item. A collision counts as a repeat.
-fn key_bits(hash: u128) -> u64 {
-    hash as u64 >> 24
 }

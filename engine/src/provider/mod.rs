@@ -1,1 +1,3 @@
+pub mod cache;
+pub mod keep_warm;
 pub mod models;

@@ -13,6 +13,8 @@ pub struct Entry {
     pub cache_read: Option<f64>,
     pub cache_write: Option<f64>,
     pub binds_thinking: Option<bool>,
+    /// In the table, for a request that does not say. The user's outranks the request too.
+    pub cache_seconds: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +32,10 @@ pub struct Model {
     pub cache_write: f64,
     /// None for a model that no table knows.
     pub binds_thinking: Option<bool>,
+    pub is_claude: bool,
+    /// Of its cache: as the user says, and as the provider has it by default.
+    pub fixed_lifetime_ms: Option<u64>,
+    pub usual_lifetime_ms: Option<u64>,
 }
 
 impl Model {
@@ -38,7 +44,11 @@ impl Model {
         let name = normalise(name);
         let names_it = |entry: &&Entry| entry.names.iter().any(|pattern| matches(&normalise(pattern), &name));
         let found = || overrides.iter().filter(names_it).chain(BUILT_IN.models.iter().find(names_it));
+        let lifetime_ms = |entry: &Entry| entry.cache_seconds.map(|seconds| u64::from(seconds) * 1000);
         Model {
+            is_claude: name.contains("claude"),
+            fixed_lifetime_ms: overrides.iter().filter(names_it).find_map(lifetime_ms),
+            usual_lifetime_ms: found().find_map(lifetime_ms),
             cache_read: found().find_map(|entry| entry.cache_read).unwrap_or(0.1),
             cache_write: found().find_map(|entry| entry.cache_write).unwrap_or(1.25),
             binds_thinking: found().find_map(|entry| entry.binds_thinking),

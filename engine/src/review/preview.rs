@@ -7,7 +7,6 @@ use crate::base::words::size;
 use crate::bus::Bus;
 use crate::contract::Timing;
 use crate::edit::checked::{CheckedEdit, Cut};
-use crate::provider::models::Model;
 use crate::review::plan::StagePlan;
 use crate::turn::approvals::Approvals;
 use crate::turn::conversation::Conversation;
@@ -95,7 +94,7 @@ impl<Mirror: Default> Bus<Mirror> {
 }
 
 fn cost(conversation: &Conversation, preview: &PrunePreview) -> Option<CacheCost> {
-    let Conversation { outline, in_force, request, setup, .. } = conversation;
+    let Conversation { outline, in_force, .. } = conversation;
     let first =
         outline.items_of(preview.ready().flat_map(|plan| &plan.edits).map(|edit| edit.message).min()?).start;
     let later_cuts =
@@ -104,9 +103,9 @@ fn cost(conversation: &Conversation, preview: &PrunePreview) -> Option<CacheCost
         - later_cuts.map(Cut::saving).sum::<i64>();
     let saved_bytes: i64 = preview.ready().map(StagePlan::bytes).sum();
     let rewritten_bytes = (cached - saved_bytes).max(0);
-    let Model { cache_read, cache_write, .. } = Model::named(&request.model, &setup.config.models);
+    let terms = conversation.cache_terms();
     let (extra, gain) =
-        ((cache_write - cache_read) * rewritten_bytes as f64, cache_read * saved_bytes as f64);
+        (terms.rewrite(cached as f64, saved_bytes as f64, 1.0), terms.read * saved_bytes as f64);
     let repaid_after_requests = (gain > 0.0).then(|| (extra / gain).ceil() as u64);
     Some(CacheCost { saved_bytes, rewritten_bytes, repaid_after_requests })
 }

@@ -1,11 +1,13 @@
 //! Which stages run, in what order and with what settings.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Error;
+use crate::base::words::tame;
 use crate::config::{Config, Profile, Settings};
 use crate::contract::Manifest;
 use crate::provider::models;
@@ -94,6 +96,8 @@ pub struct Setup {
     pub chain: Vec<Link>,
     /// What was asked for and could not be had. The rest still runs.
     pub problems: Vec<Error>,
+    /// What may be a mistake, and stops nothing. A stage can also be given by its path, in another run.
+    pub warnings: Vec<String>,
 }
 
 impl Setup {
@@ -140,5 +144,28 @@ impl Setup {
             (!manifest.redacts, manifest.priority, manifest.name.clone())
         });
         setup
+    }
+
+    pub fn warn_of_unknown_tables<'a>(&mut self, installed: impl Iterator<Item = &'a str>) {
+        let mut known: BTreeSet<&str> = self.chain.iter().map(|link| link.stage.name()).collect();
+        installed.for_each(|name| _ = known.insert(name));
+        Profile::Lean
+            .stages()
+            .iter()
+            .chain(&[crate::contract::JUDGE])
+            .for_each(|name| _ = known.insert(name));
+        let names = Vec::from_iter(known.iter().copied()).join(", ");
+        let warn = |name| {
+            format!(
+                "jev-wasm: [stages.{name:.64}] in config.toml names no stage, and has no effect; use one of {names}"
+            )
+        };
+        self.warnings = self
+            .config
+            .stages
+            .keys()
+            .filter(|name| !known.contains(name.as_str()))
+            .map(|name| tame(&warn(name)))
+            .collect();
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::canonical::canonical;
 use crate::base::json::Json;
-use crate::contract::{Body, Readable};
+use crate::contract::{Body, Item, Readable};
 use crate::edit::redaction::Redactions;
 use crate::outline::Outline;
 
@@ -14,11 +14,27 @@ pub struct Transcript {
     pub(crate) outline: Arc<Outline>,
     pub(crate) redactions: Arc<Redactions>,
     pub(crate) reads: Readable,
+    pub(crate) redacts: bool,
 }
 
 impl Transcript {
+    /// A redacting stage has to see all that is sent. The others see only what the model reads.
+    pub(crate) fn shows(&self, item: u32) -> bool {
+        self.redacts || self.outline.is_read_by_model(item)
+    }
+
+    pub(crate) fn item(&self, item: u32) -> Item {
+        let whole = self.outline.item(item);
+        if self.shows(item) {
+            whole
+        } else {
+            Item { body: Body::Opaque, size: 0, joins: Vec::new(), editable: false, ..whole }
+        }
+    }
+
     pub fn text(&self, item: u32) -> Option<Cow<'_, str>> {
-        let is_readable = item < self.outline.len() && self.reads.allows(self.outline.body(item));
+        let is_readable =
+            item < self.outline.len() && self.shows(item) && self.reads.allows(self.outline.body(item));
         is_readable.then(|| self.redactions.text(&self.outline, item))
     }
 

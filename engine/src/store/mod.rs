@@ -2,6 +2,7 @@ pub mod scratch;
 
 use crate::Error;
 
+pub const LEDGERS: &str = "ledger";
 /// Where copies are kept for a recall that runs in another process. The folder names the format.
 pub const COPIES: &str = "outputs/v1";
 
@@ -17,6 +18,12 @@ pub trait Store: Send + Sync {
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
     /// Atomically.
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
+    /// The same, without waiting for the disk. It is for what has a checksum, since a power cut may damage it.
+    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        self.replace(name, bytes)
+    }
+    /// Has the file written to the disk, and returns without waiting for that.
+    fn sync_soon(&self, _name: &str) {}
     /// A missing file is no error.
     fn remove(&self, name: &str) -> Result<(), Error>;
     /// The files in a folder. A store that is not on a disk lists none.

@@ -20,6 +20,10 @@ impl Store for ScratchStore {
             .to_vec())
     }
 
+    fn size(&self, name: &str) -> Option<u64> {
+        Some(lock(&self.0).get(name).map_or(0, |bytes| bytes.len() as u64))
+    }
+
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         lock(&self.0).entry(name.into()).or_default().extend_from_slice(bytes);
         Ok(())

@@ -3,6 +3,7 @@ pub mod conversation;
 mod decide;
 pub mod judging;
 pub mod outcome;
+mod pauses;
 pub mod recall;
 pub mod request;
 pub(crate) mod runner;

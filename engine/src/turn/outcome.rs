@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::base::counts::counts;
+use crate::base::is_default;
 use crate::base::words::{size, tame};
 use crate::contract::ENGINE;
 use crate::contract::Note;
+use crate::provider::keep_warm::KeepWarm;
 
 const NOTES_PER_STAGE: usize = 20;
 
@@ -134,6 +136,9 @@ pub struct Stats {
     pub stages: Vec<StageStats>,
     /// By stage, with the edits that earlier requests made.
     pub saved: BTreeMap<String, i64>,
+    /// Bytes of thinking that are left out. They are no part of the sizes above.
+    #[serde(skip_serializing_if = "is_default")]
+    pub thinking_left_out: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -142,6 +147,8 @@ pub struct Outcome {
     pub stats: Stats,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_append: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_warm: Option<KeepWarm>,
     /// What the user should be told. Each is given once per bus.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -154,8 +154,25 @@ pub(crate) fn save_copies(
         if cuts.iter().any(|cut| cut.note.contains(&key)) {
             let redacted = conversation.in_force.redactions.text(outline, item);
             let text = crate::base::secrets::mask(&redacted);
-            store.replace(&copy_name(&key), format!("{}\n{text}", checksum(&text)).as_bytes())?;
+            let (name, copy) = (copy_name(&key), format!("{}\n{text}", checksum(&text)));
+            store.replace_quickly(&name, copy.as_bytes())?;
+            store.sync_soon(&name);
         }
     }
     Ok(())
+}
+
+/// Deletes the saved copies that hold what memory has forgotten. Returns how many went.
+pub fn forget(store: &dyn Store, is_forgotten: impl Fn(&str) -> bool) -> Result<usize, Error> {
+    let mut count = 0;
+    for file in store.list(COPIES)? {
+        let name = format!("{COPIES}/{}", file.name);
+        let copy = store.read(&name, 0)?;
+        let copy = String::from_utf8_lossy(&copy);
+        if is_forgotten(copy.split_once('\n').map_or(&copy, |(_, text)| text)) {
+            store.remove(&name)?;
+            count += 1;
+        }
+    }
+    Ok(count)
 }

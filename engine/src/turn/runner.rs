@@ -25,7 +25,13 @@ pub struct Scene<'a> {
     pub frontier: u32,
     /// The first item that is in no recorded request.
     pub recorded: u32,
+    pub recall_tool: Option<&'a str>,
+    /// Chances to change old text are rare, or there are none.
     pub bound: bool,
+    /// This request is not one of them.
+    pub is_frozen: bool,
+    /// If old text changes, the thinking after it has to go.
+    pub drops_thinking: bool,
     pub deadline_ms: u64,
 }
 
@@ -35,6 +41,8 @@ pub struct Runner {
     instance: Option<Box<dyn Instance>>,
     /// Items that the instance knows as they are now.
     told: u32,
+    /// Where the items that the model reads began, when it was told of them.
+    after_compaction: u32,
     /// Anchors whose marks it has yet to hear of.
     pub stale_marks: BTreeSet<u32>,
     approvals: Option<Vec<String>>,
@@ -57,6 +65,7 @@ impl Runner {
             settings: link.settings.clone(),
             instance: None,
             told: 0,
+            after_compaction: 0,
             stale_marks: BTreeSet::new(),
             approvals: None,
             approved: Pending::default(),
@@ -128,6 +137,11 @@ impl Runner {
         approvals: Vec<String>,
     ) -> Result<Proposal, Failure> {
         let outline = scene.outline;
+        if std::mem::replace(&mut self.after_compaction, outline.after_compaction())
+            != outline.after_compaction()
+        {
+            self.rewind(0, 0);
+        }
         let new_bytes = outline.bytes_before(outline.len()) - outline.bytes_before(self.told);
         let call = self.call(outline, in_force, scene.deadline_ms, new_bytes);
         let mut marked = std::mem::take(&mut self.stale_marks);
@@ -135,13 +149,14 @@ impl Runner {
             marked.extend(in_force.marked());
         }
         marked.split_off(&outline.anchor_count());
+        marked.retain(|&anchor| call.transcript.shows(outline.item_at(anchor)));
         let turn = Turn {
             keep: self.told,
-            items: (self.told..outline.len()).map(|item| outline.item(item)).collect(),
+            items: (self.told..outline.len()).map(|item| call.transcript.item(item)).collect(),
             frontier: scene.frontier,
             marks: marked.into_iter().map(|anchor| in_force.marks(anchor, outline)).collect(),
             approvals: (self.approvals.as_ref() != Some(&approvals)).then(|| approvals.clone()),
-            recall_tool: scene.request.recall_tool.clone(),
+            recall_tool: scene.recall_tool.map(Into::into),
             bound: scene.bound,
         };
         (self.told, self.approvals) = (outline.len(), Some(approvals));
@@ -162,7 +177,7 @@ impl Runner {
         let Manifest { reads, redacts, .. } = self.stage.manifest;
         let redactions = if redacts { Arc::default() } else { in_force.redactions.clone() };
         Call {
-            transcript: Transcript { outline: outline.clone(), redactions, reads },
+            transcript: Transcript { outline: outline.clone(), redactions, reads, redacts },
             deadline_ms: deadline_ms.saturating_add(bytes * DEADLINE_MS_PER_NEW_MB / 1_000_000),
         }
     }

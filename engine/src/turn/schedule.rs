@@ -1,46 +1,75 @@
 //! When text that was already sent may change. Any such change loses the provider's prompt cache.
+//!
+//! Sizes are in bytes, and costs in bytes at the input price.
 
 use crate::config::Config;
 use crate::contract::Body;
 use crate::outline::Outline;
-use crate::provider::models::Model;
+use crate::provider::cache::{OUTPUT_PRICE, Terms};
 
 /// The newest messages and results, which the model is still working with.
 const RECENT: usize = 16;
-const IDLE_MS: u64 = 60 * 60 * 1000;
-/// After a pause of five minutes to an hour, this share of recorded requests missed the cache.
-const PAUSE_MS: u64 = 5 * 60 * 1000;
-const MISSES_AFTER_PAUSE: f64 = 0.37;
-/// Before a compaction, a batch must put that off for a while, or it would come on every request.
+/// Where a batch costs nothing on every request, it must take this share off, or it would come on each.
 const WORTHWHILE_SHARE: f64 = 0.1;
+/// The share of cut results that the model asks for again, in recorded sessions.
+const RECALL_CHANCE: f64 = 0.03;
+const RECALL_CALL_BYTES: f64 = 250.0;
+/// Once some of its thinking has been left out, a model writes this much more.
+const RETHINKING_SHARE: f64 = 0.1;
 
-/// What the provider is thought to hold of this request.
+/// What the provider is thought to hold of this request, and what is expected of the next ones.
 #[derive(Debug, Clone, Copy)]
-pub struct Cache {
-    pub model: Model,
-    pub bytes: u64,
-    pub idle_ms: u64,
+pub struct Outlook {
+    pub terms: Terms,
+    /// The messages that were sent before, as they were sent.
+    pub cached: f64,
+    /// Since they were last used, if that is known.
+    pub idle_ms: Option<u64>,
+    /// The chance that the provider still holds them.
+    pub warmth: f64,
+    /// The whole request, with its system prompt and tools.
+    pub size: f64,
+    /// Of an average reply.
+    pub output: f64,
     pub near_limit: bool,
     /// How many further requests a rewrite may take to repay itself.
     pub horizon: f64,
 }
 
-impl Cache {
-    /// Why a batch that saves this much should go now, if it should.
-    pub fn reason_to_rewrite(&self, saving: i64) -> Option<&'static str> {
-        let (cached, saving) = (self.bytes as f64, saving as f64);
-        let Model { cache_read, cache_write, .. } = self.model;
-        let missed = if self.idle_ms > PAUSE_MS { MISSES_AFTER_PAUSE } else { 0.0 };
-        let cost =
-            cache_write * (cached - saving) - (missed * cache_write + (1.0 - missed) * cache_read) * cached;
-        if saving <= 0.0 {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Batch {
+    pub text: i64,
+    pub thinking: u64,
+    /// Results that the model may ask for again.
+    pub recallable: usize,
+    pub is_first_to_drop_thinking: bool,
+}
+
+impl Outlook {
+    /// Why the batch should go now, if it should.
+    pub fn reason_to_rewrite(&self, batch: Batch) -> Option<&'static str> {
+        let Outlook { terms, cached, warmth, size, horizon, .. } = *self;
+        let recalled = if batch.recallable > 0 { RECALL_CHANCE * batch.text as f64 } else { 0.0 };
+        let saving = batch.text as f64 + batch.thinking as f64 - recalled;
+        let detour = terms.request(size - saving, size) + OUTPUT_PRICE * RECALL_CALL_BYTES;
+        let rethinking =
+            if batch.is_first_to_drop_thinking { RETHINKING_SHARE * OUTPUT_PRICE * self.output } else { 0.0 };
+        let gain_with = |warmth| {
+            horizon * (terms.read * saving - rethinking)
+                - terms.rewrite(cached.max(saving), saving, warmth)
+                - RECALL_CHANCE * batch.recallable as f64 * detour
+        };
+        let is_worthwhile = saving >= WORTHWHILE_SHARE * cached;
+        if batch.text <= 0 || gain_with(0.0) <= 0.0 {
             None
-        } else if self.bytes == 0 || self.idle_ms >= IDLE_MS {
+        } else if terms.lifetime_ms == Some(0) {
+            is_worthwhile.then_some("the provider keeps no cache")
+        } else if warmth == 0.0 {
             Some("the cache is cold")
-        } else if self.near_limit && saving >= WORTHWHILE_SHARE * cached {
+        } else if self.near_limit && is_worthwhile {
             Some("the harness is about to compact")
         } else {
-            (self.horizon * cache_read * saving >= cost).then_some("the saving repays the rewrite")
+            (gain_with(warmth) >= 0.0).then_some("the saving repays the rewrite")
         }
     }
 }

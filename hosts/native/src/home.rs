@@ -56,6 +56,10 @@ pub(crate) fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) 
 
 /// Writes a file that only its owner can read, whole or not at all.
 pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    save_then(path, bytes, File::sync_data)
+}
+
+fn save_then(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> io::Result<()> {
     // A config.toml that links into someone's dotfiles stays a link.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     // Renaming would put a file in the place of /dev/null.
@@ -64,7 +68,7 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(bytes)?;
-    file.as_file().sync_data()?;
+    finish(file.as_file())?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
@@ -101,6 +105,14 @@ impl Store for Home {
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         attempt(name, || save(&self.prepare(name)?, bytes))
+    }
+
+    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        attempt(name, || save_then(&self.prepare(name)?, bytes, |_| Ok(())))
+    }
+
+    fn sync_soon(&self, name: &str) {
+        crate::syncer::sync_soon(self.0.join(name));
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

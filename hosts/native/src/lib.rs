@@ -7,6 +7,7 @@ mod home;
 mod instance;
 mod limits;
 mod runtime;
+mod syncer;
 mod wasi;
 
 use std::sync::Arc;

@@ -3,6 +3,8 @@
 import { crypto, fs, os, path } from "./builtin.js";
 
 const EMPTY = Buffer.alloc(0);
+/** Lets the request go first, and one sync serve many writes. */
+const SYNC_DELAY_MS = 200;
 
 function unlessMissing<T>(operation: () => T, otherwise: T): T {
   try {
@@ -40,6 +42,7 @@ function appendTo(file: string, bytes: Uint8Array): true {
 
 export class Home {
   readonly #root: string;
+  readonly #unsynced = new Set<string>();
 
   constructor(root: string) {
     this.#root = path.resolve(root);
@@ -77,6 +80,17 @@ export class Home {
     } finally {
       fs.rmSync(draft, { force: true });
     }
+  }
+
+  /** A failure leaves the file as it would be without this, for the system to write in its own time. */
+  syncSoon(name: string): void {
+    if (this.#unsynced.has(name)) return;
+    this.#unsynced.add(name);
+    const sync = (): void => {
+      this.#unsynced.delete(name);
+      fs.open(this.#file(name), "r", (error, file) => error ?? fs.fdatasync(file, () => fs.close(file, () => {})));
+    };
+    setTimeout(sync, SYNC_DELAY_MS).unref();
   }
 
   remove(name: string): void {

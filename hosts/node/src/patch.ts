@@ -4,13 +4,13 @@ import { plain } from "./mirror.js";
 
 type Path = (string | number)[];
 
-/** Paths and their new JSON. Null removes the message. */
+/** Paths and their new JSON, which is empty for a value that is taken away. Null removes the message. */
 export type EnginePatch = [Path, string][] | null;
 
 /** A new value. A container stays JSON, so that each request gets its own: the harness may change it. */
 interface Change {
   path: Path;
-  value: string;
+  value: string | undefined;
   isJson: boolean;
   /** Of the same message. */
   next: Change | undefined;
@@ -28,7 +28,10 @@ function copyOf(given: Container): Container {
 function replaced(node: unknown, path: Path, depth: number, value: unknown): unknown {
   const copy = copyOf(node as Container);
   const step = path[depth]!;
-  copy[step] = depth + 1 === path.length ? value : replaced(copy[step], path, depth + 1, value);
+  if (depth + 1 < path.length) copy[step] = replaced(copy[step], path, depth + 1, value);
+  else if (value !== undefined) copy[step] = value;
+  else if (Array.isArray(copy)) copy.splice(step as number, 1);
+  else delete copy[step];
   return copy;
 }
 
@@ -42,7 +45,8 @@ export class Patches {
   update(length: number, patches: [number, EnginePatch][]): void {
     while (this.#changes.length < length) this.#changes.push(undefined);
     for (const [at, patch] of patches) {
-      this.#changes[at] = patch && patch.reduce<Change | undefined>((next, change) => this.#decode(change, next), undefined);
+      const link = (next: Change | undefined, change: [Path, string]): Change => this.#decode(change, next);
+      this.#changes[at] = patch && patch.reduceRight(link, undefined);
     }
     this.#changes.length = length;
   }
@@ -56,7 +60,7 @@ export class Patches {
       if (change === null) continue;
       let message: unknown = result[at];
       for (; change !== undefined; change = change.next) {
-        message = replaced(message, change.path, 0, change.isJson ? JSON.parse(change.value) : change.value);
+        message = replaced(message, change.path, 0, change.isJson ? JSON.parse(change.value!) : change.value);
       }
       result[length++] = message as Message;
     }
@@ -65,8 +69,9 @@ export class Patches {
   }
 
   #decode([path, json]: [Path, string], next: Change | undefined): Change {
-    const [key, isJson] = [JSON.stringify(path), !json.startsWith('"')];
+    const [key, isJson] = [JSON.stringify(path), json !== "" && !json.startsWith('"')];
     if (!this.#paths.has(key)) this.#paths.set(key, path);
-    return { path: this.#paths.get(key)!, value: isJson ? json : (JSON.parse(json) as string), isJson, next };
+    const value = isJson ? json : json === "" ? undefined : (JSON.parse(json) as string);
+    return { path: this.#paths.get(key)!, value, isJson, next };
   }
 }

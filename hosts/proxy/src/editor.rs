@@ -6,28 +6,27 @@ use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, header};
 use jev_engine::base::canonical::sha256;
-use jev_engine::base::json::{Fields, Json};
+use jev_engine::base::json::Json;
 use jev_engine::base::lock;
 use jev_engine::bus::usage_log::{UsageEntry, UsageLog};
 use jev_engine::bus::{Bus, Held};
-use jev_engine::edit::patch::write_messages;
 use jev_engine::outline::format::Format;
+use jev_engine::provider::cache::Stated;
+use jev_engine::provider::keep_warm::KeepWarm;
 use jev_engine::turn::conversation::Conversation;
 use jev_engine::turn::judging::Judge;
-use jev_engine::turn::request::{MayEdit, RECALL_TOOL, Request, Snapshot, recall_tool};
+use jev_engine::turn::request::{MayEdit, Request, Snapshot, recall_tool};
+use tokio::sync::watch;
 
-use super::pool::Pool;
-use super::route::{CHATGPT_ACCOUNT, Purpose, Route};
-use super::stored::{Asked, Stored};
-use super::{DRY_RUN_CARRIER, log};
-
-/// How the tokens of a Claude subscription begin. They are renewed in the middle of a session.
-const RENEWED_TOKEN: &str = "Bearer sk-ant-oat";
+use crate::api::{CHATGPT_ACCOUNT, Changes, Purpose, Route, SUBSCRIPTION_TOKEN};
+use crate::pool::{Pool, Shared, Turns};
+use crate::stored::{Asked, Chain, Stored, fingerprint};
+use crate::{DRY_RUN_CARRIER, body, log};
 
 pub struct Editor {
-    bus: Bus,
+    bus: Bus<Turns>,
     /// The same chain over the same ledger, to which it adds nothing.
-    rehearsal: Bus,
+    rehearsal: Bus<Turns>,
     is_dry_run: bool,
     pool: Pool,
     pub stored: Stored,
@@ -40,25 +39,59 @@ pub struct Edited {
     pub body: Option<Vec<u8>>,
     pub receipt: UsageEntry,
     pub asked: Option<Asked>,
+    pub turn: Option<Turn>,
+    pub pings: Option<(KeepWarm, Changes)>,
+    /// Why no stage has seen it, if none has.
+    pub unread: Option<&'static str>,
+}
+
+/// One request's place in its conversation.
+#[derive(Clone)]
+pub struct Turn {
+    held: Shared,
+    later: watch::Receiver<()>,
+}
+
+impl Turn {
+    /// None once a later request has come.
+    pub fn if_latest<T>(&self, act: impl FnOnce(&mut Conversation) -> T) -> Option<T> {
+        let is_latest = || self.later.has_changed().is_ok_and(|has_changed| !has_changed);
+        let mut held = is_latest().then(|| lock(&self.held))?;
+        is_latest().then(|| act(&mut held.conversation))
+    }
+
+    pub async fn superseded(&self) {
+        let _ = self.later.clone().changed().await;
+    }
+}
+
+/// Where a body was sent, and by whom.
+pub struct Call {
+    pub route: Route,
+    pub path: String,
+    pub headers: HeaderMap,
 }
 
 impl Edited {
-    pub fn unseen(why: &str) -> Edited {
-        Edited { body: None, receipt: UsageEntry::unseen(jev_native::now(), why), asked: None }
+    pub fn unseen(why: &'static str) -> Edited {
+        let receipt = UsageEntry::unseen(jev_native::now(), why);
+        Edited { body: None, receipt, asked: None, turn: None, pings: None, unread: Some(why) }
     }
 }
 
 /// The caller's identity, as a hash that outlives the renewal of a token.
-pub fn caller(headers: &HeaderMap) -> String {
+fn caller(headers: &HeaderMap) -> String {
     let names = [CHATGPT_ACCOUNT, "x-api-key", "api-key", header::AUTHORIZATION.as_str()];
     let credential = names.iter().find_map(|&name| headers.get(name)?.to_str().ok()).unwrap_or_default();
-    let lasting = if credential.starts_with(RENEWED_TOKEN) { RENEWED_TOKEN } else { credential };
+    let renewed = format!("Bearer {SUBSCRIPTION_TOKEN}");
+    let lasting = if credential.starts_with(&renewed) { &renewed } else { credential };
     format!("proxy-{}", &sha256(format!("jev-wasm caller {lasting}"))[..32])
 }
 
 impl Editor {
     /// Only requests that are to be sent go to the `judge`.
     pub fn new(bus: Bus, judge: Option<Arc<dyn Judge>>, is_dry_run: bool) -> Editor {
+        let bus: Bus<Turns> = bus.sibling_as(bus.options().clone());
         Editor {
             rehearsal: bus.sibling(bus.options().clone()).rehearsing(),
             bus: if is_dry_run { bus.rehearsing() } else { bus.saving_copies() }.judged_by(judge),
@@ -82,120 +115,110 @@ impl Editor {
         }
     }
 
+    pub fn keeps_warm(&self) -> bool {
+        let config = &self.bus.setup().config;
+        config.keep_warm && config.enabled && !self.is_dry_run
+    }
+
     pub fn redacts(&self) -> bool {
         self.bus.setup().chain.iter().any(|link| link.stage.manifest.redacts)
     }
 
     /// It may wait for stages, the disk and an evaluator, so it needs a thread of its own.
-    pub fn edit(&self, route: Route, caller: &str, body: &[u8]) -> Edited {
+    pub fn edit(&self, call: &Call, body: &[u8]) -> Edited {
         let edited = match encoding_rs::UTF_8.decode_with_bom_removal(body) {
-            (text, false) => catch_unwind(AssertUnwindSafe(|| self.edit_text(route, caller, &text)))
+            (text, false) => catch_unwind(AssertUnwindSafe(|| self.edit_text(call, &text)))
                 .unwrap_or(Err("the engine failed")),
             (_, true) => Err("the body is not UTF-8"),
         };
         edited.unwrap_or_else(Edited::unseen)
     }
 
-    fn edit_text(&self, route: Route, caller: &str, text: &str) -> Result<Edited, &'static str> {
-        let (format, is_responses) = (route.format, route.format == Format::Responses);
-        let list = if is_responses { "input" } else { "messages" };
-        let envelope = Snapshot::parse_list(text, list, |_, rest| self.pool.likeliest(caller, format, rest));
-        let mut envelope = envelope.map_err(|_| "the body is not a JSON object")?;
-        let (fields, messages) = (std::mem::take(&mut envelope.fields), envelope.messages.clone());
+    fn edit_text(&self, call: &Call, text: &str) -> Result<Edited, &'static str> {
+        let (Route { api, purpose }, caller) = (call.route, &*caller(&call.headers));
+        let (format, list, is_responses) = (api.format(), api.list(), api.format() == Format::Responses);
+        let snapshot = Snapshot::parse_list(text, list, |_, rest| self.pool.likeliest(caller, format, rest));
+        let mut snapshot = snapshot.map_err(|_| "the body is not a JSON object")?;
+        let (fields, messages) = (std::mem::take(&mut snapshot.fields), snapshot.messages.clone());
         let words = Some(fields.get(list)).filter(|input| is_responses && input.is_string());
         let words = words.map(|words| format!("{{\"role\":\"user\",\"content\":{}}}", words.raw()));
         let own = match (messages, &words) {
             (None, Some(message)) => vec![Json::trusted(message)],
             (Some(_), _) if fields.has(list) => return Err("the body has two lists of messages"),
             (Some(messages), _) => messages,
-            (None, None) if is_responses => Vec::new(),
+            (None, None) if is_responses && fields.get(list).is_null() => Vec::new(),
             (None, None) => return Err("the body has no list of messages"),
         };
 
         let previous = fields.get("previous_response_id").string().map(String::from);
-        let earlier = previous.as_ref().map_or(Some(Vec::new()), |id| self.stored.history(caller, id));
-        let is_partial = earlier.is_none() || names_unseen_history(&fields);
+        let earlier = previous.as_ref().map_or(Some(Chain::default()), |id| self.stored.chain(caller, id));
+        let history = api.history(&call.headers, &fields);
+        let is_partial = earlier.is_none() || history.is_held_elsewhere;
+        let is_turn = purpose == Purpose::Turn && !is_partial;
         let earlier = earlier.unwrap_or_default();
-        let messages: Vec<Json> = earlier.iter().map(|item| Json::trusted(item)).chain(own.clone()).collect();
+        let messages: Vec<Json> =
+            earlier.items.iter().map(|item| Json::trusted(item)).chain(own.clone()).collect();
+        let ping = api.ping(&call.headers, &fields).filter(|_| is_turn && !self.is_dry_run);
         let request = Request {
             format,
             session: caller.into(),
-            model: fields.string("model").into(),
-            recall_tool: recall_tool(fields.get("tools").elements())
-                .or_else(|| messages.iter().filter(|_| is_responses).find_map(recall_tool_in)),
+            model: api.model(&call.path, &fields),
+            recall_tool: recall_tool(fields.get("tools").elements()),
             now: jev_native::now(),
             may_edit: match () {
-                () if is_partial || lets_provider_drop_text(&fields) => MayEdit::Nothing,
-                () if previous.is_some() => MayEdit::Arrivals,
+                () if is_partial || history.may_be_dropped || purpose == Purpose::Compact => MayEdit::Nothing,
+                () if earlier.cannot_be_resent => MayEdit::Arrivals,
                 () => MayEdit::Anything,
             },
+            cache: Stated::in_body(&fields),
+            may_ping: ping.is_some(),
             ..Request::default()
         };
 
-        let is_turn = route.purpose == Purpose::Turn && !is_partial;
-        let (bus, held) = match is_turn {
+        let (bus, shared) = match is_turn {
             true => (&self.bus, self.pool.claim(caller, format, &messages)),
             false => (&self.rehearsal, Arc::new(Mutex::new(Held::new(format)))),
         };
-        let mut held = lock(&held);
+        let mut held = lock(&shared);
+        held.mirror.send_replace(());
         let outline = held.conversation.outline();
-        let is_whole = earlier.is_empty() && words.is_none();
-        let delta = if is_whole { envelope.delta(outline) } else { outline.delta(&messages) };
+        let is_whole = earlier.items.is_empty() && words.is_none();
+        let delta = if is_whole { snapshot.delta(outline) } else { outline.delta(&messages) };
         // An outline that it still shared would have to be copied.
-        drop(envelope);
+        drop(snapshot);
         let outcome =
             bus.advance(&mut held, &request, &delta).map_err(|_| "the messages could not be read")?;
-        outcome.warnings.iter().for_each(|warning| log(warning));
+        outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         if outcome.system_append.is_some() {
             self.warn(
                 "jev-wasm: a stage adds to the system prompt, which the proxy leaves as it came".into(),
             );
         }
-        let is_editable = !self.is_dry_run && words.is_none();
-        let body = is_editable.then(|| rewrite(text, &own, earlier.len(), &held.conversation)).flatten();
-        drop(held);
+        held.conversation.cache_used(request.now);
+
+        let redactions = self.is_dry_run.then(|| held.conversation.redaction_patches());
+        let (patches, count) =
+            (redactions.as_ref().unwrap_or(held.conversation.patches()), earlier.items.len());
+        // The provider's copy of the earlier items cannot be edited, so a change to them takes a whole request.
+        let body = match !earlier.cannot_be_resent && fingerprint(patches, count) != earlier.edits {
+            true => Some(body::whole(&fields, list, &messages, patches)),
+            false if words.is_some() => None,
+            false => body::patched(text, &own, count, patches),
+        };
 
         // A socket's responses can be continued even if they are not stored.
-        let is_kept = !fields.get("store").is_false() || fields.has("type");
-        let asked = (is_turn && is_responses && is_kept).then(|| Asked {
-            caller: caller.into(),
-            previous,
-            history: earlier.iter().cloned().chain(own.iter().map(|item| item.raw().into())).collect(),
+        let is_stored = !fields.get("store").is_false();
+        let asked = (is_turn && is_responses && (is_stored || fields.has("type"))).then(|| {
+            let items =
+                earlier.items.iter().cloned().chain(own.iter().map(|item| item.raw().into())).collect();
+            let chain = Chain { items, edits: fingerprint(patches, messages.len()), ..earlier };
+            Asked { caller: caller.into(), previous, chain, is_stored }
         });
         let mut receipt = UsageEntry::of(&request, &outcome);
         receipt.note = is_partial.then(|| "the provider holds history that the proxy has not seen".into());
-        Ok(Edited { body, receipt, asked })
+        let turn = is_turn.then(|| Turn { held: shared.clone(), later: held.mirror.subscribe() });
+        // A client that asks for no output is keeping the cache warm by itself.
+        let pings = outcome.keep_warm.zip(ping).filter(|_| fields.get("max_tokens").number() > Some(1.0));
+        Ok(Edited { body, receipt, asked, turn, pings, unread: None })
     }
-}
-
-/// Codex gives its newer models their tools in an item, as a tool search does with those it finds.
-fn recall_tool_in(item: &Json) -> Option<String> {
-    item.raw().contains(RECALL_TOOL).then(|| recall_tool(item.fields().get("tools").elements()))?
-}
-
-fn names_unseen_history(fields: &Fields) -> bool {
-    !fields.get("conversation").is_null() || fields.object("thread").string("type") == "continue"
-}
-
-/// Clearing old thinking is the one kind of context management that leaves every result in place.
-fn lets_provider_drop_text(fields: &Fields) -> bool {
-    let management = fields.get("context_management");
-    let edits = if management.is_array() { management } else { management.fields().get("edits") };
-    let drops = |edit: Json| !edit.fields().string("type").starts_with("clear_thinking");
-    fields.string("truncation") == "auto" || edits.elements().into_iter().any(drops)
-}
-
-/// The body with its messages patched, if any is. They are the conversation's from `first` on.
-fn rewrite(text: &str, messages: &[Json], first: usize, conversation: &Conversation) -> Option<Vec<u8>> {
-    let patches = conversation.patches();
-    patches.range(first as u32..).next()?;
-    let open = text[..messages.first()?.range_in(text).start].rfind('[')?;
-    let end = messages.last()?.range_in(text).end;
-    let close = end + text[end..].find(']')?;
-    let mut body = Vec::with_capacity(text.len());
-    body.extend(&text.as_bytes()[..open]);
-    let patched = messages.iter().zip(first as u32..).map(|(message, at)| (message.raw(), patches.get(&at)));
-    write_messages(patched, &mut body).ok()?;
-    body.extend(&text.as_bytes()[close + 1..]);
-    Some(body)
 }

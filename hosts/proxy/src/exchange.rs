@@ -2,25 +2,31 @@
 
 use std::sync::Arc;
 
-use jev_engine::base::json::{Fields, Json};
+use jev_engine::base::json::Json;
 use jev_engine::bus::usage_log::{Usage, UsageEntry};
+use jev_engine::provider::cache::Billed;
 use jev_engine::turn::outcome::Stats;
 
-use super::editor::{Edited, Editor};
+use super::api::{read_usage, reply_in};
+use super::editor::{Edited, Editor, Turn};
 use super::log;
-use super::stored::{Asked, History};
+use super::stored::{Asked, Items};
+use super::warmer::Warmer;
 
 /// Its receipt is written when it is dropped, however the reply ended.
 pub struct Exchange {
     editor: Arc<Editor>,
     receipt: UsageEntry,
     asked: Option<Asked>,
-    output: History,
+    output: Items,
+    turn: Option<Turn>,
+    warmer: Option<Warmer>,
 }
 
 impl Exchange {
-    pub fn new(editor: Arc<Editor>, edited: Edited) -> Exchange {
-        Exchange { editor, receipt: edited.receipt, asked: edited.asked, output: Vec::new() }
+    pub fn new(editor: Arc<Editor>, edited: Edited, warmer: Option<Warmer>) -> Exchange {
+        let Edited { receipt, asked, turn, .. } = edited;
+        Exchange { editor, receipt, asked, output: Vec::new(), turn, warmer }
     }
 
     pub fn set_status(&mut self, status: u16) {
@@ -31,19 +37,19 @@ impl Exchange {
         self.receipt.note = Some(why.into());
     }
 
-    /// Takes a whole reply, or one event of a stream, in any of the three APIs.
+    /// Takes a whole reply, or one event of a stream.
     pub fn hear(&mut self, json: &str) {
-        if !json.contains("\"usage\"") && !json.contains("\"response.output_item.done\"") {
+        if !json.contains("\"usage") && !json.contains("\"response.output_item.done\"") {
             return;
         }
         let Ok(event) = Json::parse(json).map(Json::fields) else { return };
         if event.string("type") == "response.output_item.done" && self.asked.is_some() {
             self.output.push(event.get("item").raw().into());
         }
-        let wrapped =
-            ["message", "response"].into_iter().map(|key| event.get(key)).find(|json| json.is_object());
-        let reply = wrapped.map_or(event, Json::fields);
-        add_usage(&mut self.receipt.counts.usage, &reply.object("usage"));
+        read_usage(&event, &mut self.receipt.counts.usage);
+        let ending = reply_in(&event, "delta");
+        self.warmer.take_if(|warmer| warmer.is_for_subagent() && ending.string("stop_reason") == "end_turn");
+        let reply = reply_in(&event, "response");
         let is_over = matches!(&*reply.string("status"), "completed" | "incomplete");
         let has_ended = is_over || reply.get("status").is_null() && reply.get("usage").is_object();
         if let Some(asked) = self.asked.take_if(|_| has_ended) {
@@ -57,28 +63,23 @@ impl Exchange {
     }
 }
 
-/// Counts in a stream only grow, and a later event may leave some out.
-fn add_usage(usage: &mut Usage, given: &Fields) {
-    let count = |fields: &Fields, key| fields.get(key).number().unwrap_or(0.0) as u64;
-    let details = given.find("input_tokens_details").unwrap_or(given.get("prompt_tokens_details")).fields();
-    // Only Anthropic counts cached input apart from the rest.
-    let (read, written) =
-        (count(given, "cache_read_input_tokens"), count(given, "cache_creation_input_tokens"));
-    let input = count(given, "input_tokens").saturating_add(read).saturating_add(written);
-    *usage = Usage {
-        input: usage.input.max(input).max(count(given, "prompt_tokens")),
-        cache_read: usage.cache_read.max(read).max(count(&details, "cached_tokens")),
-        cache_write: usage.cache_write.max(written).max(count(&details, "cache_write_tokens")),
-        output: usage.output.max(count(given, "output_tokens")).max(count(given, "completion_tokens")),
-    };
-}
-
 impl Drop for Exchange {
     fn drop(&mut self) {
         let UsageEntry { model, status, note, counts, .. } = &self.receipt;
         let sizes =
             Stats { bytes_before: counts.bytes_before, bytes_after: counts.bytes_after, ..Stats::default() };
-        let Usage { input, cache_read, .. } = counts.usage;
+        let Usage { input, cache_read, cache_write, .. } = counts.usage;
+        if let Some(turn) = self.turn.take().filter(|_| input > 0) {
+            turn.if_latest(|conversation| {
+                conversation.hear(Billed { all: input, read: cache_read, written: cache_write })
+            });
+            // Where nothing was cached, there is nothing to keep.
+            self.warmer
+                .take()
+                .filter(|_| cache_read + cache_write > 0)
+                .into_iter()
+                .for_each(|warmer| warmer.start(turn.clone()));
+        }
         let judging = counts.judging;
         let facts = [
             Some(model.clone()).filter(|model| !model.is_empty()),

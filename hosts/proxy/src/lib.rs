@@ -1,5 +1,7 @@
 //! The loopback proxy: one more carrier, for agents that have a base URL and no request hook.
 
+mod api;
+mod body;
 mod coding;
 mod editor;
 mod exchange;
@@ -7,9 +9,10 @@ mod judge;
 mod pool;
 mod refusal;
 mod relay;
-pub mod route;
 mod socket;
 mod stored;
+pub mod upstream;
+mod warmer;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -26,17 +29,21 @@ use axum::serve::ListenerExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use jev_engine::base::json::SIZE_LIMIT;
 use reqwest::{Client, Url};
+use tokio::time::Instant;
 
+use api::{Purpose, Route};
 use coding::Coding;
 pub use editor::Editor;
-use editor::{Edited, caller};
+use editor::{Call, Edited};
 use exchange::Exchange;
 pub use judge::Impatient;
 use refusal::Refusal;
 use relay::{end_to_end, relay};
-use route::{Purpose, Route};
+use warmer::{Warmer, Warmers};
 
 pub const DRY_RUN_CARRIER: &str = "proxy-dry-run";
+pub const PINGS_NOTICE: &str = "With an Anthropic API key, jev-wasm sends your last request again during a pause, up to six times, \
+    where that is expected to cost less than losing the prompt cache. `keep_warm = false` in config.toml ends that.";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// An edit would make any of these false.
 const BODY_DIGESTS: [&str; 5] =
@@ -53,6 +60,7 @@ pub struct Proxy {
     client: Client,
     /// HTTP/2 has no upgrades.
     upgrading: Client,
+    warmers: Warmers,
 }
 
 impl Proxy {
@@ -64,7 +72,7 @@ impl Proxy {
         let builder =
             || jev_http::client(is_local, is_plain).connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
         let (client, upgrading) = (builder().build()?, builder().http1_only().build()?);
-        Ok(Proxy { editor: Arc::new(editor), upstream, client, upgrading })
+        Ok(Proxy { editor: Arc::new(editor), upstream, client, upgrading, warmers: Warmers::default() })
     }
 
     pub async fn serve(self, listener: tokio::net::TcpListener) -> std::io::Result<()> {
@@ -74,7 +82,7 @@ impl Proxy {
     }
 
     fn destination(&self, request: &Parts) -> String {
-        route::destination(self.upstream.as_ref(), &request.uri, &request.headers)
+        upstream::destination(self.upstream.as_ref(), &request.uri, &request.headers)
     }
 
     async fn send(&self, request: Parts, body: Option<reqwest::Body>) -> Result<reqwest::Response, Refusal> {
@@ -86,7 +94,9 @@ impl Proxy {
         asked.send().await.map_err(Refusal::upstream).inspect_err(|refusal| log(&refusal.message))
     }
 
-    fn edit(&self, route: Route, headers: &mut HeaderMap, body: &mut Bytes) -> Edited {
+    fn edit(&self, route: Route, request: &mut Parts, body: &mut Bytes) -> Edited {
+        let call = Call { route, path: request.uri.path().into(), headers: request.headers.clone() };
+        let headers = &mut request.headers;
         if is_signed(headers) {
             return Edited::unseen("a header signs the body");
         }
@@ -96,7 +106,7 @@ impl Proxy {
         let Some(plain) = coding.decode(body) else {
             return Edited::unseen("the body could not be decompressed");
         };
-        let mut edited = self.editor.edit(route, &caller(headers), &plain);
+        let mut edited = self.editor.edit(&call, &plain);
         if let Some(plain) = edited.body.take() {
             let packed = coding.encode(&plain);
             if packed.is_none() {
@@ -107,14 +117,31 @@ impl Proxy {
         edited
     }
 
-    async fn edit_and_send(&self, route: Route, mut request: Parts, body: Body) -> Result<Response, Refusal> {
+    async fn edit_and_send(
+        self: Arc<Self>,
+        route: Route,
+        mut request: Parts,
+        body: Body,
+    ) -> Result<Response, Refusal> {
         let mut body = read_whole(body).await?;
         // On this thread, whose cache holds the body. The runtime's other work moves to another.
-        let edited = tokio::task::block_in_place(|| self.edit(route, &mut request.headers, &mut body));
+        let edited = tokio::task::block_in_place(|| self.edit(route, &mut request, &mut body));
+        if let Some(why) = edited.unread.filter(|_| self.editor.redacts()) {
+            return Err(Refusal::unchecked(why));
+        }
         request.headers.insert(header::CONTENT_LENGTH, body.len().into());
 
+        let warmer = edited.pings.map(|plan| Warmer {
+            proxy: self.clone(),
+            url: self.destination(&request),
+            headers: request.headers.clone(),
+            body: body.clone(),
+            plan,
+            sent: (Instant::now(), edited.receipt.at),
+            model: edited.receipt.model.clone(),
+        });
         let mut exchange =
-            (route.purpose == Purpose::Turn).then(|| Exchange::new(self.editor.clone(), edited));
+            (route.purpose != Purpose::Count).then(|| Exchange::new(self.editor.clone(), edited, warmer));
         let reply = self.send(request, Some(body.into())).await;
         if let (Err(_), Some(exchange)) = (&reply, &mut exchange) {
             exchange.fail("the upstream did not answer");
@@ -131,9 +158,16 @@ async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Res
     if let Some((protocol, client)) = protocol.zip(request.extensions.remove()) {
         return socket::upgrade(&proxy, request, protocol, client).await;
     }
-    let route = Route::of(&request.method, &request.uri);
-    if let Some(route) = route.filter(|route| route.purpose != Purpose::Compact || proxy.editor.redacts()) {
+    if let Some(route) = Route::of(&request.method, &request.uri) {
         return proxy.edit_and_send(route, request, body).await;
+    }
+    if !body.is_end_stream() && proxy.editor.redacts() {
+        let body = read_whole(body).await?;
+        let plain = Coding::of(&request.headers).and_then(|coding| coding.decode(&body));
+        if plain.is_none_or(|plain| refusal::may_hold_results(&plain)) {
+            return Err(Refusal::unchecked("the proxy does not know this route"));
+        }
+        return Ok(relay(proxy.send(request, Some(body.into())).await?, None));
     }
     let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
     Ok(relay(proxy.send(request, body).await?, None))

@@ -3,23 +3,23 @@
 //! A wrong guess here only costs time: which edits a request inherits is the ledger's to say.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use jev_engine::base::json::{Json, skip_space};
 use jev_engine::base::lock;
 use jev_engine::bus::Held;
+use jev_engine::bus::recent::Recent;
 use jev_engine::outline::Outline;
 use jev_engine::outline::format::Format;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const CONVERSATION_LIMIT: usize = 128;
-const HELD_BYTES_LIMIT: usize = 256 << 20;
-const IDLE: Duration = Duration::from_secs(30 * 60);
 /// How many messages are compared to tell one conversation from another.
 const SAMPLES: usize = 8;
 const END_BYTES: usize = 96;
 
-pub type Shared = Arc<Mutex<Held<()>>>;
+/// Tells those who wait on a conversation's request that a later one has come.
+pub type Turns = tokio::sync::watch::Sender<()>;
+pub type Shared = Arc<Mutex<Held<Turns>>>;
 
 struct Entry {
     held: Shared,
@@ -27,8 +27,6 @@ struct Entry {
     format: Format,
     /// Of the request that took it last.
     fingerprint: u64,
-    bytes: usize,
-    used_at: Instant,
 }
 
 impl Entry {
@@ -38,15 +36,23 @@ impl Entry {
     }
 }
 
-/// The one that was used longest ago comes first.
-#[derive(Default)]
-pub struct Pool(Mutex<Vec<Entry>>);
+pub struct Pool(Mutex<Recent<Entry>>);
+
+impl Default for Pool {
+    fn default() -> Self {
+        Pool(Mutex::new(Recent::new(CONVERSATION_LIMIT)))
+    }
+}
 
 impl Pool {
     /// The conversation that spares the most parsing of a list of messages that starts with `text`.
     pub fn likeliest(&self, caller: &str, format: Format, text: &str) -> Option<Arc<Outline>> {
         let entries = lock(&self.0);
-        let own = entries.iter().filter(|entry| entry.caller == caller && entry.format == format);
+        let own = entries
+            .kept
+            .iter()
+            .map(|kept| &kept.value)
+            .filter(|entry| entry.caller == caller && entry.format == format);
         let scored = own.filter_map(Entry::outline).map(|outline| (common_bytes(&outline, text), outline));
         scored.max_by_key(|&(bytes, _)| bytes).map(|(_, outline)| outline)
     }
@@ -63,32 +69,32 @@ impl Pool {
 
         let mut entries = lock(&self.0);
         let own = || {
-            entries.iter().enumerate().filter(|(_, entry)| entry.caller == caller && entry.format == format)
+            entries
+                .kept
+                .iter()
+                .map(|kept| &kept.value)
+                .enumerate()
+                .filter(|(_, entry)| entry.caller == caller && entry.format == format)
         };
         let same = own().find(|(_, entry)| entry.fingerprint == fingerprint).map(|(at, _)| at);
         let found = same.or_else(|| {
             let scored = own().filter_map(|(at, entry)| Some((kinship(&*entry.outline()?, messages)?, at)));
             scored.max().map(|(_, at)| at)
         });
-        let held =
-            found.map_or_else(|| Arc::new(Mutex::new(Held::new(format))), |at| entries.remove(at).held);
+        let held = found
+            .map_or_else(|| Arc::new(Mutex::new(Held::new(format))), |at| entries.kept.remove(at).value.held);
 
-        let mut total = bytes + entries.iter().map(|entry| entry.bytes).sum::<usize>();
-        let mut count = entries.len();
-        let is_surplus = |entry: &mut Entry| {
-            let goes =
-                count >= CONVERSATION_LIMIT || total > HELD_BYTES_LIMIT || entry.used_at.elapsed() > IDLE;
-            if goes {
-                (count, total) = (count - 1, total - entry.bytes);
-            }
-            goes
-        };
-        let surplus: Vec<Entry> = entries.extract_if(.., is_surplus).collect();
-        let (caller, used_at) = (caller.into(), Instant::now());
-        entries.push(Entry { held: held.clone(), caller, format, fingerprint, bytes, used_at });
-        // Freeing a conversation takes a while, and needs no lock.
+        let entry = Entry { held: held.clone(), caller: caller.into(), format, fingerprint };
+        let now = jev_native::now();
+        // One whose cache is being kept warm is not idle.
+        entries
+            .kept
+            .iter_mut()
+            .filter(|kept| Arc::strong_count(&kept.value.held) > 1)
+            .for_each(|kept| kept.used_at = now);
+        let surplus = entries.keep(entry, bytes, now);
         drop(entries);
-        drop(surplus);
+        surplus.into_iter().for_each(|kept| lock(&kept.value.held).mirror.send_replace(()));
         held
     }
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub struct Refusal {
     status: StatusCode,
@@ -19,6 +19,19 @@ impl Refusal {
 
     pub fn bad_request(message: &str) -> Refusal {
         Refusal::new(StatusCode::BAD_REQUEST, "invalid_request_error", message)
+    }
+
+    pub fn unchecked(why: &str) -> Refusal {
+        Refusal::bad_request(&format!(
+            "the request was not sent, because a redacting stage is installed and could not check it: {why}; \
+             send plain JSON to a route that the proxy edits, or remove the stage with `jev-wasm stage remove`"
+        ))
+    }
+
+    /// In a shape that both Anthropic's and OpenAI's clients read.
+    pub fn json(&self) -> Value {
+        let error = json!({"type": self.kind, "message": format!("jev-wasm proxy: {}", self.message)});
+        json!({"type": "error", "error": error})
     }
 
     pub fn too_large() -> Refusal {
@@ -39,11 +52,9 @@ impl Refusal {
     }
 }
 
-/// In a shape that both Anthropic's and OpenAI's clients read.
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let error = json!({"type": self.kind, "message": format!("jev-wasm proxy: {}", self.message)});
-        (self.status, Json(json!({"type": "error", "error": error}))).into_response()
+        (self.status, Json(self.json())).into_response()
     }
 }
 
@@ -57,4 +68,18 @@ pub fn admit(request: &Parts) -> Result<(), Refusal> {
         ));
     }
     Ok(())
+}
+
+/// By the words with which the providers' APIs introduce a tool's result.
+pub fn may_hold_results(body: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(body);
+    let words = [
+        "tool_result",
+        "toolResult",
+        "_call_output",
+        "tool_call_id",
+        "functionResponse",
+        "function_response",
+    ];
+    words.iter().any(|word| text.contains(word))
 }

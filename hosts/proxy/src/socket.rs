@@ -12,17 +12,18 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use jev_engine::base::json::{Json, SIZE_LIMIT};
 use jev_engine::base::lock;
+use jev_engine::outline::format::Format;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::Proxy;
-use super::editor::{Editor, caller};
+use super::api::{Purpose, Route};
+use super::editor::{Call, Edited, Editor};
 use super::exchange::Exchange;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, may_hold_results};
 use super::relay::{end_to_end, relay};
-use super::route::Route;
 
 const LAST_EVENTS: [&str; 4] = ["response.completed", "response.failed", "response.incomplete", "error"];
 
@@ -36,8 +37,12 @@ pub async fn upgrade(
     protocol: HeaderValue,
     client: OnUpgrade,
 ) -> Result<Response, Refusal> {
-    let is_edited = Route::at(&request.uri) == Some(Route::SOCKET)
+    let is_edited = Route::at(&request.uri)
+        .is_some_and(|route| route.purpose == Purpose::Turn && route.api.format() == Format::Responses)
         && protocol.as_bytes().eq_ignore_ascii_case(b"websocket");
+    if !is_edited && proxy.editor.redacts() {
+        return Err(Refusal::unchecked("the proxy cannot read this kind of connection"));
+    }
     let mut headers = end_to_end(request.headers.clone());
     headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(header::UPGRADE, protocol);
@@ -53,12 +58,14 @@ pub async fn upgrade(
     let mut response = Response::new(Body::empty());
     (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
     let mut provider = reply.upgrade().await.map_err(Refusal::upstream)?;
-    let (editor, caller) = (proxy.editor.clone(), caller(&request.headers));
+    let editor = proxy.editor.clone();
+    let call =
+        Arc::new(Call { route: Route::SOCKET, path: request.uri.path().into(), headers: request.headers });
     tokio::spawn(async move {
         let Ok(mut client) = client.await.map(TokioIo::new) else { return };
         // When either end goes, the other is closed, and that is all there is to tell it.
         if is_edited {
-            let _ = converse(editor, caller, client, provider).await;
+            let _ = converse(editor, call, client, provider).await;
         } else {
             let _ = tokio::io::copy_bidirectional(&mut client, &mut provider).await;
         }
@@ -74,11 +81,12 @@ async fn frames<S: AsyncRead + AsyncWrite + Unpin>(stream: S, role: Role) -> Web
 
 async fn converse(
     editor: Arc<Editor>,
-    caller: String,
+    call: Arc<Call>,
     client: impl AsyncRead + AsyncWrite + Unpin,
     provider: impl AsyncRead + AsyncWrite + Unpin,
 ) -> Result<(), Error> {
-    let (mut to_client, mut from_client) = frames(client, Role::Server).await.split();
+    let (to_client, mut from_client) = frames(client, Role::Server).await.split();
+    let to_client = tokio::sync::Mutex::new(to_client);
     let (mut to_provider, mut from_provider) = frames(provider, Role::Client).await.split();
     let open = Open::default();
     // Each side's pings are answered here.
@@ -86,7 +94,14 @@ async fn converse(
     let requests = async {
         while let Some(message) = from_client.next().await.transpose()? {
             if is_relayed(&message) {
-                to_provider.send(edit(&editor, &caller, &open, message).await).await?;
+                match edit(&editor, &call, &open, message).await {
+                    Ok(message) => to_provider.send(message).await?,
+                    Err(refusal) => {
+                        let mut event = refusal.json();
+                        event["status"] = 400.into();
+                        to_client.lock().await.send(Message::text(event.to_string())).await?;
+                    }
+                }
             }
         }
         Ok(())
@@ -95,7 +110,7 @@ async fn converse(
         while let Some(message) = from_provider.next().await.transpose()? {
             if is_relayed(&message) {
                 hear(&open, &message);
-                to_client.send(message).await?;
+                to_client.lock().await.send(message).await?;
             }
         }
         Ok(())
@@ -112,20 +127,31 @@ fn label(text: &str) -> (String, String) {
     (event.string("type").into(), event.string("stream_id").into())
 }
 
-async fn edit(editor: &Arc<Editor>, caller: &str, open: &Open, message: Message) -> Message {
-    let Message::Text(text) = &message else { return message };
-    let (kind, stream) = label(text);
-    if kind != "response.create" {
-        return message;
+async fn edit(
+    editor: &Arc<Editor>,
+    call: &Arc<Call>,
+    open: &Open,
+    message: Message,
+) -> Result<Message, Refusal> {
+    let (kind, stream) = label(message.to_text().unwrap_or_default());
+    if kind != "response.create" || !message.is_text() {
+        let is_unchecked = editor.redacts() && may_hold_results(&message.clone().into_data());
+        return if is_unchecked {
+            Err(Refusal::unchecked("the frame is no response.create"))
+        } else {
+            Ok(message)
+        };
     }
-    let (worker, caller, text) = (editor.clone(), caller.to_owned(), text.clone());
+    let (worker, call, text) = (editor.clone(), call.clone(), message.clone().into_data());
     // Not on this task, which also carries the replies.
-    let edited =
-        tokio::task::spawn_blocking(move || worker.edit(Route::SOCKET, &caller, text.as_bytes())).await;
-    let Ok(mut edited) = edited else { return message };
+    let edited = tokio::task::spawn_blocking(move || worker.edit(&call, &text)).await;
+    let mut edited = edited.unwrap_or_else(|_| Edited::unseen("the engine failed"));
+    if let Some(why) = edited.unread.filter(|_| editor.redacts()) {
+        return Err(Refusal::unchecked(why));
+    }
     let message = edited.body.take().and_then(|body| body.try_into().ok()).map_or(message, Message::Text);
-    lock(open).entry(stream).or_default().push_back(Exchange::new(editor.clone(), edited));
-    message
+    lock(open).entry(stream).or_default().push_back(Exchange::new(editor.clone(), edited, None));
+    Ok(message)
 }
 
 fn hear(open: &Open, message: &Message) {

@@ -10,7 +10,8 @@ use crate::value::{self, Value};
 /// One new value, and the keys and positions that lead to its place.
 struct Change {
     path: Vec<Py<PyAny>>,
-    value: Py<PyAny>,
+    /// None takes the value away.
+    value: Option<Py<PyAny>>,
 }
 
 /// A patch in Python's values. None removes the message.
@@ -25,7 +26,8 @@ impl Decoded {
         };
         let change = |(path, json): (Vec<PathStep>, &str)| {
             let path = path.into_iter().map(step).collect::<PyResult<_>>()?;
-            Ok(Change { path, value: value::from_json(py, json)?.unbind() })
+            let value = (!json.is_empty()).then(|| value::from_json(py, json)).transpose()?;
+            Ok(Change { path, value: value.map(Bound::unbind) })
         };
         patch.by_path(raw).map(|changes| changes.into_iter().map(change).collect()).transpose().map(Decoded)
     }
@@ -33,8 +35,8 @@ impl Decoded {
     /// Only the containers on the way to a change are new, and none of them is kept here.
     pub fn apply<'py>(&self, message: &Value<'py>) -> PyResult<Option<Value<'py>>> {
         let change = |patched, change: &Change| {
-            let value = value::copy(change.value.bind(message.py()), &|| "a patch".into())?;
-            put(message, patched, &change.path, value)
+            let copy = |value: &Py<PyAny>| value::copy(value.bind(message.py()), &|| "a patch".into());
+            put(message, patched, &change.path, change.value.as_ref().map(copy).transpose()?)
         };
         self.0.as_ref().map(|changes| changes.iter().try_fold(message.clone(), change)).transpose()
     }
@@ -45,16 +47,17 @@ fn put<'py>(
     original: &Value<'py>,
     patched: Value<'py>,
     path: &[Py<PyAny>],
-    value: Value<'py>,
+    value: Option<Value<'py>>,
 ) -> PyResult<Value<'py>> {
-    let Some((step, rest)) = path.split_first() else { return Ok(value) };
+    let Some((step, rest)) = path.split_first() else { return Ok(value.unwrap_or(patched)) };
     let patched = if patched.is(original) { shallow_copy(original)? } else { patched };
-    let member = if rest.is_empty() {
-        value
-    } else {
-        put(&original.get_item(step)?, patched.get_item(step)?, rest, value)?
-    };
-    patched.set_item(step, member)?;
+    match (rest, value) {
+        ([], None) => patched.del_item(step)?,
+        ([], Some(value)) => patched.set_item(step, value)?,
+        (_, value) => {
+            patched.set_item(step, put(&original.get_item(step)?, patched.get_item(step)?, rest, value)?)?
+        }
+    }
     Ok(patched)
 }
 

@@ -16,7 +16,7 @@ pub use detect::detect;
 use crate::Error;
 use crate::base::json::{Fields, Json};
 use crate::contract::Status;
-use crate::outline::message::{Builder, Message};
+use crate::outline::message::{Builder, Message, Standing};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
@@ -84,23 +84,37 @@ impl FromStr for Format {
     }
 }
 
-/// Reads a string or a list of blocks. Text is the same everywhere; `other` gets the remaining types.
+/// Reads a string or a list of blocks. Text is the same everywhere; `other` gets the remaining
+/// types, each as its fields and as a whole.
 fn read_content<'a>(
     content: Json<'a>,
     out: &mut Builder<'a>,
-    mut other: impl FnMut(&str, &Fields<'a>, &mut Builder<'a>),
+    mut other: impl FnMut(&str, &Fields<'a>, Json<'a>, &mut Builder<'a>),
 ) {
     if !content.is_array() {
         return out.say(content, Json::default());
     }
-    for block in content.elements().into_iter().map(Json::fields) {
+    for whole in content.elements() {
+        let block = whole.fields();
+        out.cache_marker(&block);
         match &*block.string("type") {
             "text" | "input_text" | "output_text" => out.say(block.get("text"), content),
-            kind => other(kind, &block, out),
+            kind => other(kind, &block, whole, out),
         }
     }
 }
 
 fn status(failed: bool) -> Status {
     if failed { Status::Error } else { Status::Ok }
+}
+
+/// Of a call or a result, by the fields that Anthropic and OpenAI both use.
+fn standing(block: &Fields) -> Standing {
+    let caller = block.get("caller");
+    let kind = caller.string().unwrap_or_else(|| caller.fields().string("type"));
+    match &*block.string("status") {
+        _ if !caller.is_null() && kind != "direct" => Standing::ForProgram,
+        "running" | "in_progress" if block.has("output") || block.has("tool_use_id") => Standing::Interim,
+        _ => Standing::Read,
+    }
 }

@@ -3,19 +3,17 @@ use crate::base::json::{Fields, Json};
 use crate::outline::message::{Builder, Speaker};
 
 /// Even when null, one of these shows that the message is more than prose.
-const BEYOND_PROSE: [&str; 8] = [
-    "function_call",
-    "reasoning",
-    "reasoning_content",
-    "reasoning_details",
-    "thinking",
-    "thinking_blocks",
-    "audio",
-    "parts",
-];
+const BEYOND_PROSE: [&str; 3] = ["function_call", "audio", "parts"];
+/// Where gateways put a model's thinking.
+const THINKING: [&str; 5] =
+    ["reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks"];
 
 pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
     let (role, content) = (message.string("role"), message.get("content"));
+    out.cache_marker(message);
+    if role == "function" {
+        return out.foreign_output(message);
+    }
     if role == "tool" {
         let failed = message.get("is_error").is_truthy()
             || message.get("error").is_truthy()
@@ -23,18 +21,18 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
         return out.result(message.get("tool_call_id"), content, status(failed), true);
     }
     out.speaker = Speaker::of(&role);
-    read_content(content, out, |kind, block, out| match kind {
-        "thinking" => out.thinking(block.get("thinking"), block.get("signature").is_truthy()),
+    read_content(content, out, |kind, block, whole, out| match kind {
+        "thinking" => out.thinking(whole, block.get("signature").is_truthy()),
+        "redacted_thinking" => out.thinking(whole, true),
         _ => out.unknown(kind),
     });
+    for thinking in THINKING.iter().filter_map(|key| message.find(key)) {
+        out.thinking(thinking, !thinking.is_string() && thinking.raw().contains("\"signature\""));
+    }
 
     let calls = message.get("tool_calls").elements();
     if BEYOND_PROSE.iter().any(|key| message.has(key)) || calls.is_empty() && message.has("tool_calls") {
-        let is_signed = |key: &str| message.get(key).raw().contains("\"signature\"");
-        out.thinking(
-            message.get("reasoning_content"),
-            is_signed("reasoning_details") || is_signed("thinking_blocks"),
-        );
+        out.opaque();
     }
     for call in calls.into_iter().map(Json::fields) {
         let (function, custom) = (call.object("function"), call.object("custom"));

@@ -9,15 +9,14 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
         return out.opaque();
     }
     out.speaker = Speaker::of(&info.string("role"));
-    for part in message.get("parts").elements().into_iter().map(Json::fields) {
+    for whole in message.get("parts").elements() {
+        let part = whole.fields();
         match &*part.string("type") {
             "text" if part.get("ignored").is_true() => {}
             "text" => out.say(part.get("text"), Json::default()),
             // Bookkeeping that the model never sees.
             "step-start" | "step-finish" | "patch" | "snapshot" => {}
-            "reasoning" => {
-                out.thinking(part.get("text"), part.get("metadata").raw().contains("\"signature\""))
-            }
+            "reasoning" => out.thinking(whole, part.get("metadata").raw().contains("\"signature\"")),
             "tool" if out.speaker == Speaker::Model => read_tool(&part, out),
             _ => out.unknown(&part.string("mime")),
         }

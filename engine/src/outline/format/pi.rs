@@ -25,11 +25,9 @@ pub fn read<'a>(message: &Fields<'a>, out: &mut Builder<'a>) {
         "assistant" if matches!(&*message.string("stopReason"), "error" | "aborted") => out.opaque(),
         role => {
             out.speaker = if role == "custom" { Speaker::User } else { Speaker::of(role) };
-            read_content(content, out, |kind, block, out| match kind {
+            read_content(content, out, |kind, block, whole, out| match kind {
                 "toolCall" => out.call(block.get("id"), &block.string("name"), block.get("arguments")),
-                "thinking" => {
-                    out.thinking(block.get("thinking"), is_signature(block.get("thinkingSignature")))
-                }
+                "thinking" => out.thinking(whole, is_signature(block.get("thinkingSignature"))),
                 _ => out.unknown(kind),
             });
         }

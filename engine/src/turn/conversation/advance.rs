@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::Conversation;
 use crate::Error;
 use crate::base::words::tame;
-use crate::contract::Timing;
 use crate::edit::in_force::InForce;
 use crate::edit::in_force::Step;
-use crate::edit::ledger::{RecordId, Verdict};
+use crate::edit::ledger::record::Verdict;
 use crate::outline::Delta;
+use crate::provider::keep_warm::KeepWarm;
 use crate::provider::models::Model;
 use crate::stage::chain::Setup;
 use crate::store::Store;
@@ -20,11 +20,9 @@ use crate::turn::judging;
 use crate::turn::judging::Judge;
 use crate::turn::outcome::Action;
 use crate::turn::outcome::Outcome;
-use crate::turn::recall;
 use crate::turn::request::{MayEdit, Request, check_messages};
 use crate::turn::runner::{Runner, Scene};
-use crate::turn::schedule;
-use crate::turn::schedule::Cache;
+use crate::turn::schedule::Outlook;
 
 /// What a bus lends a conversation for one request.
 #[derive(Clone, Copy)]
@@ -53,26 +51,39 @@ impl Conversation {
             self.request = request.clone();
         }
 
-        let synced = self.ledger.sync(means.records, &request.session, &self.outline);
-        let parent = self.ledger.longest_prefix(&self.outline);
-        let parent = parent.filter(|&id| !request.cold && !self.chooses_own_evidence(id, request));
-        if parent != self.head || self.is_ahead && !request.peek {
-            stale.extend(self.patches.keys());
-            self.replay(parent);
-        }
-        let cache = self.cache(was_seen);
-        self.bound =
-            !request.cold && cache.model.binds_thinking.unwrap_or(self.outline.has_signed_thinking());
-        self.bound |= request.may_edit != MayEdit::Anything;
-
         let (mut outcome, mut touched) = (Outcome::default(), BTreeSet::new());
+        let mut followed = self.ledger.follow(means.records, &request.session, &self.outline);
+        if request.cold {
+            self.ledger.start_over();
+        }
+        if followed.has_other_steps || request.cold || self.is_ahead && !request.peek {
+            self.replay(&mut stale);
+        }
+        self.has_loss |= followed.has_loss;
+        let model = self.model();
+        let is_signed = self.outline.has_signed_thinking() && model.binds_thinking != Some(false);
+        let is_bound_for_good = is_signed || self.ledger.head().is_some_and(|head| head.verdict.bound);
+        // A gateway may keep a binding model's thinking out of sight.
+        self.bound = !request.cold && (is_bound_for_good || model.binds_thinking == Some(true));
+
         if !request.peek {
-            let verdict = self.decide(means, cache, &mut outcome, &mut touched);
-            let recorded =
-                if request.compaction { Ok(()) } else { synced.and_then(|()| self.record(means, &verdict)) };
-            if let Err(error) = recorded {
-                self.take_back(verdict, &error, &mut outcome);
+            let outlook = self.outlook(model, was_seen);
+            let mut verdict = self.decide(means, model, outlook, &mut outcome, &mut touched);
+            outcome.keep_warm = self.plan_pings(means.records, model, outlook.terms);
+            verdict.bound = is_bound_for_good;
+            verdict.pinged_ms = outcome.keep_warm.map_or(0, KeepWarm::span_ms);
+            outcome.warnings.extend(std::mem::take(&mut self.has_loss).then(|| self.loss_warning()));
+            if verdict.steps.iter().any(|step| matches!(step, Step::LeaveOutThinking(_))) {
+                stale.extend(self.in_force.thinking.messages(&self.outline));
             }
+            if !request.compaction {
+                let recorded =
+                    followed.failure.take().map_or_else(|| self.record(means, &verdict, &mut stale), Err);
+                if let Err(error) = recorded {
+                    self.take_back(means, verdict, &error, &mut outcome, &mut stale);
+                }
+            }
+            self.begin_exchange(outlook, &outcome);
         }
         // Harnesses cut what they give a summariser, and may keep it in the summary's place.
         if request.compaction && !self.bound {
@@ -92,14 +103,6 @@ impl Conversation {
             stats: self.stats(),
             ..outcome
         })
-    }
-
-    /// A new conversation that opens with another's words is no fork of it, and may be in another workspace.
-    fn chooses_own_evidence(&self, recorded: RecordId, request: &Request) -> bool {
-        let appends = |step: &Step| matches!(step, Step::Add(edit) if !edit.system.is_empty());
-        self.outline.after_model() == 0
-            && !self.ledger.is_own(recorded)
-            && (request.evidence.is_some() || self.ledger.steps(Some(recorded)).any(appends))
     }
 
     /// Brings the outline and the chain up to date. Returns the messages whose patch may not hold.
@@ -124,44 +127,23 @@ impl Conversation {
         Ok(delta.changed.iter().map(|&(at, _)| at as u32).chain(moved).collect())
     }
 
-    /// Starts again from what the ledger has for this request, and has the stages do so too.
-    fn replay(&mut self, head: Option<RecordId>) {
-        (self.head, self.is_ahead, self.in_force) = (head, false, InForce::default());
-        self.ledger.steps(head).for_each(|step| self.in_force.replay(step, &self.outline));
-        self.runners.iter_mut().for_each(|runner| runner.rewind(0, 0));
+    fn model(&mut self) -> Model {
+        *self.model.get_or_insert_with(|| Model::named(&self.request.model, &self.setup.config.models))
     }
 
-    /// The end of the recorded request that this one continues.
-    fn recorded_items(&self) -> Option<u32> {
-        self.head.map(|id| self.outline.item_at(self.ledger.record(id).anchors))
-    }
-
-    fn cache(&mut self, was_seen: bool) -> Cache {
-        let cached_items = match self.recorded_items() {
-            _ if self.request.compaction => 0,
-            Some(items) => items,
-            // The harness rewrote the history.
-            None if was_seen => 0,
-            // It was going on before we came, so the provider may well hold it.
-            None => self.outline.after_model(),
-        };
-        let saved: i64 = if cached_items == 0 { 0 } else { self.in_force.saved().values().sum() };
-        Cache {
-            model: *self
-                .model
-                .get_or_insert_with(|| Model::named(&self.request.model, &self.setup.config.models)),
-            bytes: self.outline.billed_before(cached_items).saturating_add_signed(-saved),
-            idle_ms: self.head.map_or(0, |id| self.request.now.saturating_sub(self.ledger.record(id).at)),
-            near_limit: self.request.near_limit,
-            horizon: schedule::horizon(&self.outline, &self.setup.config),
-        }
+    /// Other makers' models want all of their reasoning back.
+    fn may_drop_thinking(&self, model: Model) -> bool {
+        self.setup.profile.may_lose_text()
+            && self.setup.config.drop_thinking
+            && model.binds_thinking.unwrap_or(model.is_claude)
     }
 
     /// Runs the chain. `touched` gets the anchors whose marks it changed.
     fn decide(
         &mut self,
         means: Means,
-        cache: Cache,
+        model: Model,
+        outlook: Outlook,
         outcome: &mut Outcome,
         touched: &mut BTreeSet<u32>,
     ) -> Verdict {
@@ -169,6 +151,7 @@ impl Conversation {
             outcome.notes.engine(Action::Skipped, &problem.to_string());
             outcome.warnings.push(format!("jev-wasm: {problem}"));
         }
+        outcome.warnings.extend(self.setup.warnings.iter().cloned());
         if !self.setup.config.enabled {
             outcome.notes.engine(
                 Action::Off,
@@ -179,13 +162,24 @@ impl Conversation {
             Ok(approvals) => self.approvals = approvals,
             Err(error) => outcome.notes.engine(Action::Skipped, &error.to_string()),
         }
+        let may_edit =
+            if self.outline.asks_for_compaction() { MayEdit::Nothing } else { self.request.may_edit };
+        let drops_thinking = self.bound
+            && self.may_drop_thinking(model)
+            && may_edit == MayEdit::Anything
+            && !self.request.compaction
+            && self.outline.ends_in_new_prompt();
         let recorded = self.recorded_items().unwrap_or(0);
         let scene = Scene {
             outline: &self.outline,
             request: &self.request,
             frontier: if self.request.cold { 0 } else { recorded.max(self.outline.after_model()) },
-            recorded,
-            bound: self.bound,
+            // After a loss, a secret may no longer be masked where it was.
+            recorded: if self.has_loss { 0 } else { recorded },
+            recall_tool: self.outline.recall_tool(self.request.recall_tool.as_deref()),
+            bound: self.bound || may_edit != MayEdit::Anything,
+            is_frozen: self.bound && !drops_thinking || self.request.may_edit != MayEdit::Anything,
+            drops_thinking,
             deadline_ms: self.setup.config.deadline_ms,
         };
         let judge = means.judge.map(|judge| (judge, self.goal()));
@@ -205,7 +199,7 @@ impl Conversation {
             let (name, redacts) = (runner.stage.name().to_owned(), runner.stage.manifest.redacts);
             if !redacts {
                 runner.rewind(scene.outline.item_at(decision.redacted_from), decision.redacted_from);
-                if scene.request.may_edit == MayEdit::Nothing {
+                if may_edit == MayEdit::Nothing {
                     continue;
                 }
             }
@@ -219,7 +213,7 @@ impl Conversation {
                 (answer, _) => answer,
             };
             if redacts && !matches!(answer, Some(Ok(_))) {
-                decision.withhold(&name, self.ledger.checked_by(&name, self.head));
+                decision.withhold(&name, self.ledger.checked_by(&name));
             }
             match answer {
                 Some(Ok(proposal)) if redacts => decision.redact(runner, proposal),
@@ -235,59 +229,11 @@ impl Conversation {
                 None => decision.notes.say(&name, Action::Paused, "it failed, and will be tried again later"),
             }
         }
-        decision.flush(&mut self.runners[..running], cache);
+        if may_edit == MayEdit::Anything && !scene.request.compaction {
+            decision.flush(&mut self.runners[..running], outlook);
+        }
+        decision.finish();
         spread_marks(decision.in_force, &mut self.runners);
-        Verdict { steps: decision.steps, checked: decision.checked }
-    }
-
-    fn record(&mut self, means: Means, verdict: &Verdict) -> Result<(), Error> {
-        let (store, anchors, now) = (means.records, self.outline.anchor_count(), self.request.now);
-        let is_retry =
-            self.head.is_some_and(|id| self.ledger.is_own(id) && self.ledger.record(id).anchors == anchors);
-        if anchors == 0 || is_retry && verdict.steps.is_empty() {
-            return Ok(());
-        }
-        for step in verdict.steps.iter().filter(|_| means.saves_copies) {
-            if let Step::Add(edit) = step {
-                recall::save_copies(store, self, edit)?;
-            }
-        }
-        // A harness may end a request with a reminder that the next one lacks. Edits of the results
-        // before it get a record of their own, so that they outlive it.
-        let before_reminder = self.outline.anchors_before_trailing_user_text();
-        let is_of_a_result = |step: &Step| match step {
-            Step::Add(edit) => edit.timing == Timing::OnArrival && edit.lies_within(before_reminder),
-            Step::Redact(_) => true,
-            Step::Lift(_) => false,
-        };
-        let (mut parent, mut verdict) = (self.head, verdict.clone());
-        if (1..anchors).contains(&before_reminder)
-            && !verdict.steps.is_empty()
-            && verdict.steps.iter().all(is_of_a_result)
-        {
-            parent = Some(self.ledger.append(
-                store,
-                (&self.outline, before_reminder),
-                parent,
-                now,
-                verdict.clone(),
-            )?);
-            verdict.steps.clear();
-        }
-        self.head = Some(self.ledger.append(store, (&self.outline, anchors), parent, now, verdict)?);
-        Ok(())
-    }
-
-    /// An edit that a restart would forget is worse than none, because it would change what was sent.
-    /// Only redactions stay.
-    fn take_back(&mut self, verdict: Verdict, error: &Error, outcome: &mut Outcome) {
-        outcome.notes.0.retain(|held| !matches!(held.action, Some(Action::Applied | Action::Rewrote)));
-        outcome.notes.engine(Action::Unrecorded, &error.to_string());
-        outcome.warnings.push(format!("jev-wasm makes no new edits: {error}"));
-        self.replay(self.head);
-        for step in verdict.steps.iter().filter(|step| matches!(step, Step::Redact(_))) {
-            self.in_force.replay(step, &self.outline);
-            self.is_ahead = true;
-        }
+        Verdict { steps: decision.steps, checked: decision.checked, ..Verdict::default() }
     }
 }

@@ -1,6 +1,9 @@
 //! One conversation as it stands after its latest request.
 
 mod advance;
+mod cache;
+mod pings;
+mod recording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -10,7 +13,7 @@ pub(crate) use advance::Means;
 
 use crate::contract::Span;
 use crate::edit::in_force::InForce;
-use crate::edit::ledger::{Ledger, RecordId};
+use crate::edit::ledger::Ledger;
 use crate::edit::patch::{Patch, write_messages};
 use crate::outline::Outline;
 use crate::outline::format::Format;
@@ -33,8 +36,10 @@ pub struct Conversation {
     model: Option<Model>,
     approvals: Approvals,
     ledger: Ledger,
-    /// The record that `in_force` stands for.
-    head: Option<RecordId>,
+    /// The ledger has lost some of what was sent, and the user has yet to be told.
+    has_loss: bool,
+    exchanges: cache::Exchanges,
+    allowance: pings::Allowance,
     /// `in_force` also holds redactions that could not be recorded.
     is_ahead: bool,
     patches: BTreeMap<u32, Patch>,
@@ -72,6 +77,15 @@ impl Conversation {
 
     pub fn patches(&self) -> &BTreeMap<u32, Patch> {
         &self.patches
+    }
+
+    /// What would be sent with redactions and no other edit.
+    pub fn redaction_patches(&self) -> BTreeMap<u32, Patch> {
+        let (outline, mut only) = (&self.outline, InForce::default());
+        only.redactions = self.in_force.redactions.clone();
+        let messages = only.redactions.anchors().map(|anchor| outline.message_of(outline.item_at(anchor)));
+        let messages: BTreeSet<u32> = messages.collect();
+        messages.into_iter().filter_map(|at| Some((at, Patch::of(at, outline, &only)?))).collect()
     }
 
     /// In order.
@@ -118,6 +132,7 @@ impl Conversation {
             bytes_after: bytes_before.saturating_add_signed(-saved.values().sum::<i64>()),
             stages: self.runners.iter().map(describe).collect(),
             saved,
+            thinking_left_out: self.in_force.thinking.bytes(&self.outline),
         }
     }
 }

@@ -45,11 +45,12 @@ impl Decision<'_> {
     fn hide(&mut self, stage: &str, action: Action, redaction: Redaction) {
         let (outline, anchor) = (self.scene.outline, redaction.anchor());
         // A bound model is known to have been sent this as it is, and would refuse the request if it changed.
-        let is_fixed = self.scene.bound && outline.item_at(anchor) < self.scene.recorded;
+        let is_fixed = self.scene.is_frozen && outline.item_at(anchor) < self.scene.recorded;
         if !is_fixed && self.in_force.redactions.lacks(&redaction) {
             self.notes.count(stage, action, None);
             self.in_force.redact(redaction.clone(), outline);
             self.steps.push(Step::Redact(redaction));
+            self.note_change(anchor);
             self.redacted_from = self.redacted_from.min(anchor);
         }
     }

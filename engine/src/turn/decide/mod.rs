@@ -1,5 +1,6 @@
 //! Decides, for one request, which proposed edits go out now, which wait and which are refused.
 
+mod batch;
 mod hiding;
 
 use std::sync::Arc;
@@ -13,8 +14,6 @@ use crate::turn::outcome::Action;
 use crate::turn::outcome::Notes;
 use crate::turn::request::is_recall_tool;
 use crate::turn::runner::{Runner, Scene};
-use crate::turn::schedule;
-use crate::turn::schedule::Cache;
 
 /// How the notes of the built-in stages and of jev-prune-kit begin.
 const MARKERS: [&str; 2] = ["[jev: ", "[Jev prune: "];
@@ -28,11 +27,21 @@ pub struct Decision<'a> {
     pub checked: Vec<String>,
     /// The first anchor whose redactions changed.
     pub redacted_from: u32,
+    /// The first anchor whose text changed.
+    changed_from: u32,
 }
 
 impl<'a> Decision<'a> {
     pub fn new(scene: &'a Scene, in_force: &'a mut InForce, notes: &'a mut Notes) -> Self {
-        Decision { scene, in_force, notes, steps: Vec::new(), checked: Vec::new(), redacted_from: u32::MAX }
+        Decision {
+            scene,
+            in_force,
+            notes,
+            steps: Vec::new(),
+            checked: Vec::new(),
+            redacted_from: u32::MAX,
+            changed_from: u32::MAX,
+        }
     }
 
     pub fn take(&mut self, runner: &mut Runner, proposal: Proposal) {
@@ -64,7 +73,7 @@ impl<'a> Decision<'a> {
         }
 
         self.restore(runner);
-        let approved = runner.approved.take(|edit| !self.scene.bound || self.is_arriving(edit));
+        let approved = runner.approved.take(|edit| !self.scene.is_frozen || self.is_arriving(edit));
         for edit in approved.into_iter().chain(at_once) {
             if let Err(reason) = self.add(edit) {
                 self.notes.count(stage.name(), Action::Refused, Some(reason));
@@ -86,14 +95,19 @@ impl<'a> Decision<'a> {
         edit.first_anchor() >= frontier
     }
 
+    fn note_change(&mut self, anchor: u32) {
+        self.changed_from = self.changed_from.min(anchor);
+    }
+
     fn restore(&mut self, runner: &mut Runner) {
         let stage = runner.stage.clone();
         runner.restores.retain(|&anchor| {
             let edits = self.in_force.approved(stage.name(), anchor);
-            if self.scene.bound {
+            if self.scene.is_frozen {
                 return !edits.is_empty();
             }
             for id in edits {
+                self.note_change(anchor);
                 self.in_force.lift(id);
                 self.steps.push(Step::Lift(id));
             }
@@ -113,7 +127,12 @@ impl<'a> Decision<'a> {
         if edit.timing == Timing::OnArrival && edit.cuts.iter().any(|cut| self.was_recalled(cut.at.anchor)) {
             return Err("what recall returned goes in full");
         }
-        self.in_force.admit(&edit, self.scene.outline)?;
+        let outline = self.scene.outline;
+        if !edit.needs.iter().all(|need| outline.is_read_by_model(outline.item_at(need.anchor))) {
+            return Err("the model does not see the text that it needs");
+        }
+        self.in_force.admit(&edit, outline)?;
+        self.note_change(edit.first_anchor());
         self.notes.count_applied(&edit.stage, self.in_force.gain(&edit));
         self.in_force.add(edit.clone());
         self.steps.push(Step::Add(edit));
@@ -137,41 +156,5 @@ impl<'a> Decision<'a> {
                     .split('\n')
                     .any(|line| MARKERS.iter().any(|marker| line.starts_with(marker)))
         })
-    }
-
-    /// Applies the `when-it-pays` edits in one batch, if the time has come.
-    pub fn flush(&mut self, runners: &mut [Runner], cache: Cache) {
-        let (outline, request) = (self.scene.outline, self.scene.request);
-        let pays = |saving| request.cold || cache.reason_to_rewrite(saving).is_some();
-        if self.scene.bound || !pays(runners.iter().map(|runner| runner.deferred.most_gain()).sum()) {
-            return;
-        }
-        let recent = if request.cold { u32::MAX } else { schedule::recent_from(outline) };
-        let is_due = |edit: &CheckedEdit| edit.last_anchor() < recent;
-        if !pays(runners.iter().map(|runner| runner.deferred.gain(is_due)).sum()) {
-            return;
-        }
-
-        // Newest first: cutting a pointer frees the text that it needed.
-        let mut batch: Vec<_> = runners.iter_mut().flat_map(|runner| runner.deferred.take(is_due)).collect();
-        batch.sort_by_key(|edit| std::cmp::Reverse(edit.first_anchor()));
-        // The estimate counted edits that may no longer fit, so the real saving has to pay too.
-        let mut trial = self.in_force.clone();
-        let total = |in_force: &InForce| in_force.saved().values().sum::<i64>();
-        batch.retain(|edit| {
-            !trial.holds(edit) && trial.admit(edit, outline).map(|()| trial.add(edit.clone())).is_ok()
-        });
-        let reason = cache.reason_to_rewrite(total(&trial) - total(self.in_force));
-        for edit in batch {
-            if request.cold || reason.is_some() {
-                let _ = self.add(edit);
-            } else if let Some(runner) = runners.iter_mut().find(|runner| runner.stage.name() == edit.stage) {
-                let gain = self.in_force.gain(&edit);
-                runner.deferred.add(edit, gain);
-            }
-        }
-        if let Some(reason) = reason.filter(|_| !request.cold) {
-            self.notes.engine(Action::Rewrote, reason);
-        }
     }
 }

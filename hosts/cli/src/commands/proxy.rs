@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use crate::chain::ChainFlags;
 use crate::evaluator::EvaluatorFlags;
 use crate::usage_error;
-use jev_proxy::{Editor, Impatient, route};
+use jev_proxy::{Editor, Impatient, upstream};
 
 /// Shrink the requests of Claude Code, Codex or anything else with a base URL
 ///
@@ -32,7 +32,7 @@ pub struct Proxy {
     #[arg(long, value_name = "N", default_value_t = 8790)]
     port: u16,
     /// Send everything there, in place of the providers' own addresses
-    #[arg(long, value_name = "URL", value_parser = route::parse_upstream)]
+    #[arg(long, value_name = "URL", value_parser = upstream::parse_upstream)]
     upstream: Option<Url>,
     /// Give up on an upstream that has been silent for this long
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
@@ -80,12 +80,16 @@ impl Proxy {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
                 anyhow!("cannot listen on 127.0.0.1:{}: {}; choose another --port", self.port, error.kind())
             })?;
+            let keeps_warm = editor.keeps_warm();
             let proxy = jev_proxy::Proxy::new(
                 editor,
                 self.upstream.clone(),
                 Duration::from_secs(self.timeout.into()),
             )?;
             self.greet(&format!("http://{}", listener.local_addr()?))?;
+            if keeps_warm {
+                eprintln!("{}", jev_proxy::PINGS_NOTICE);
+            }
             tokio::select! {
                 ended = proxy.serve(listener) => Ok(ended?),
                 // Under the wheel, Python's own handler would never get to run.

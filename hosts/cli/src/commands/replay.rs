@@ -65,6 +65,7 @@ impl Replay {
             cache_read: self.cache_read,
             cache_write: self.cache_write,
             binds_thinking: None,
+            cache_seconds: None,
         });
         options.ignore_switch = true;
         let bus = self.chain.open_with(options, None)?;

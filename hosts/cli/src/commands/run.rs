@@ -61,6 +61,7 @@ impl Run {
         let outline = conversation.outline();
         eprintln!("{} {} messages: {}", outline.message_count(), outline.format(), outcome.stats);
         outcome.notes.0.iter().for_each(|note| eprintln!("  {note}"));
+        outcome.warnings.iter().for_each(|warning| eprintln!("{warning}"));
         Ok(())
     }
 }

@@ -19,6 +19,8 @@ extern "C" {
     fn append_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = replace)]
     fn replace_file(this: &Home, name: &str, bytes: &[u8]) -> Result<(), Thrown>;
+    #[wasm_bindgen(method, js_name = syncSoon)]
+    fn sync_file_soon(this: &Home, name: &str);
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn remove_file(this: &Home, name: &str) -> Result<(), Thrown>;
     #[wasm_bindgen(method, catch, js_name = files)]
@@ -82,6 +84,10 @@ impl Store for Home {
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         self.replace_file(name, bytes).map_err(store_error(name))
+    }
+
+    fn sync_soon(&self, name: &str) {
+        self.sync_file_soon(name);
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

@@ -1,14 +1,17 @@
 //! A request as a carrier hands it over.
 
-use std::sync::Arc;
+mod snapshot;
+
+pub use snapshot::Snapshot;
 
 use crate::Error;
 use crate::base::json;
-use crate::base::json::{Fields, Json, JsonError, Problem, skip_space};
+use crate::base::json::{Fields, Json};
+use crate::outline::Outline;
 use crate::outline::format::{Format, detect};
-use crate::outline::{Delta, Outline};
+pub use crate::outline::recall_tool::{RECALL_TOOL, is_recall_tool, recall_tool};
+use crate::provider::cache::{Billed, Stated};
 
-pub const RECALL_TOOL: &str = "jev_recall";
 const SESSION_LIMIT: usize = 500;
 
 /// Everything in a snapshot but its messages.
@@ -37,6 +40,12 @@ pub struct Request {
     /// What the host retrieved from memory. It counts only in a conversation's first request.
     pub evidence: Option<String>,
     pub may_edit: MayEdit,
+    /// The cache markers in its messages outrank this.
+    pub cache: Stated,
+    /// What the provider billed for the request before it, where the carrier says so only now.
+    pub last_billed: Option<Billed>,
+    /// The carrier will send the pings that the outcome asks for.
+    pub may_ping: bool,
 }
 
 /// How far a request is open to new edits. Redaction goes on regardless.
@@ -44,14 +53,20 @@ pub struct Request {
 pub enum MayEdit {
     #[default]
     Anything,
-    /// The provider holds the earlier messages.
+    /// The provider holds the earlier messages, and they cannot be sent again.
     Arrivals,
-    /// The provider may drop messages itself, so no note can rely on one.
+    /// The provider may drop messages itself, so no note can rely on one; or it is to summarise them.
     Nothing,
 }
 
 fn bad_field(name: &str, expected: &str) -> Error {
     Error::Input(format!("the snapshot's \"{name}\" must be {expected}"))
+}
+
+fn billed(usage: &Fields) -> Billed {
+    let [all, read, written] =
+        ["input", "cache_read", "cache_write"].map(|key| usage.get(key).number().unwrap_or(0.0) as u64);
+    Billed { all, read, written }
 }
 
 impl Request {
@@ -75,6 +90,15 @@ impl Request {
             value => Ok(value.unwrap_or_default().elements()),
         };
 
+        let number = |name| {
+            let read = |value: Json| value.number().filter(|number| (0.0..1e9).contains(number));
+            given(name)
+                .map(|value| read(value).ok_or_else(|| bad_field(name, "a number, 0 or more")))
+                .transpose()
+        };
+        // As in a body for Anthropic. A flag names a harness's own summariser.
+        let asks_for_compaction = fields.get("compaction").is_object();
+
         let format = match format {
             Some(format) => format,
             None => string("format", "a string")?
@@ -92,10 +116,20 @@ impl Request {
             session: session.ok_or_else(|| bad_field("session", expected))?,
             model: string("model", "a string")?.unwrap_or_default().into(),
             recall_tool: recall_tool(tools),
-            may_edit: MayEdit::Anything,
+            may_edit: if asks_for_compaction { MayEdit::Nothing } else { MayEdit::Anything },
+            cache: Stated {
+                lifetime_ms: number("cache_seconds")?
+                    .map(|seconds| (seconds * 1000.0) as u64)
+                    .or(Stated::in_body(fields).lifetime_ms),
+                write: number("cache_write")?,
+            },
+            last_billed: given("usage")
+                .filter(|usage| usage.is_object())
+                .map(|usage| billed(&usage.fields())),
+            may_ping: false,
             now: now.ok_or_else(|| bad_field("now", "Unix time in milliseconds"))? as u64,
             cold: flag("cold")?,
-            compaction: flag("compaction")?,
+            compaction: !asks_for_compaction && flag("compaction")?,
             evidence: string("evidence", "a string")?.filter(|text| !text.trim().is_empty()).map(Into::into),
             near_limit: flag("near_limit")?,
             peek: flag("peek")?,
@@ -105,129 +139,6 @@ impl Request {
                 .collect::<Result<_, _>>()
                 .map_err(|_| bad_field("pinned", "a list of message positions"))?,
         })
-    }
-}
-
-pub fn is_recall_tool(name: &str) -> bool {
-    let is_plain = name.len() <= 100 && name.bytes().all(|byte| byte.is_ascii_graphic());
-    is_plain && name.strip_suffix(RECALL_TOOL).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
-}
-
-/// The recall tool's name, if it is among these tools or in one of their namespaces.
-pub fn recall_tool(tools: Vec<Json>) -> Option<String> {
-    tools.into_iter().filter(|tool| tool.raw().contains(RECALL_TOOL)).find_map(|tool| {
-        let own = tool_name(tool).filter(|name| is_recall_tool(name));
-        own.or_else(|| recall_tool(tool.fields().get("tools").elements()))
-    })
-}
-
-/// A name, or a tool's definition in a request body.
-fn tool_name(tool: Json) -> Option<String> {
-    let fields = tool.fields();
-    let name =
-        [tool, fields.get("name"), fields.object("function").get("name")].into_iter().find_map(Json::string);
-    name.map(String::from)
-}
-
-/// A JSON object with its `messages` taken apart.
-pub struct Snapshot<'a> {
-    pub fields: Fields<'a>,
-    pub messages: Option<Vec<Json<'a>>>,
-    /// The previous request that the messages were compared with, and how they differ from it.
-    since: Option<(Arc<Outline>, Delta<'a>)>,
-}
-
-impl<'a> Snapshot<'a> {
-    /// `last` gives the previous request of the session, if the fields so far name one. A message
-    /// that is byte for byte the same as there is not parsed again.
-    pub fn parse(text: &'a str, last: impl Fn(&Fields) -> Option<Arc<Outline>>) -> Result<Self, JsonError> {
-        Snapshot::parse_list(text, "messages", |fields, _| last(fields))
-    }
-
-    /// The same for messages under the key `list`. `last` also gets the text from the first of them on.
-    pub fn parse_list(
-        text: &'a str,
-        list: &str,
-        last: impl Fn(&Fields, &str) -> Option<Arc<Outline>>,
-    ) -> Result<Self, JsonError> {
-        let mut envelope = Snapshot { fields: Fields::default(), messages: None, since: None };
-        let mut reader = Reader { text, at: 0 };
-        reader.expect("{")?;
-        while reader.has_more("}", envelope.fields.0.is_empty() && envelope.messages.is_none())? {
-            let key = reader.value(1)?;
-            if !key.is_string() {
-                return Err(JsonError::syntax("key must be a string", key.range_in(text).start));
-            }
-            reader.expect(":")?;
-            if key.string().is_some_and(|key| key == list) && reader.take("[") {
-                let last = last(&envelope.fields, &text[reader.at..]);
-                let (messages, delta) = reader.messages(last.as_deref())?;
-                (envelope.messages, envelope.since) = (Some(messages), last.map(|last| (last, delta)));
-            } else {
-                envelope.fields.0.push((key, reader.value(1)?));
-            }
-        }
-        match skip_space(text, reader.at) {
-            end if end == text.len() => Ok(envelope),
-            rest => Err(JsonError::syntax("text follows the value", rest)),
-        }
-    }
-
-    /// How the messages differ from `outline`. They are compared only if parsing has not done so.
-    pub fn delta(&mut self, outline: &Arc<Outline>) -> Delta<'a> {
-        match self.since.take() {
-            Some((last, delta)) if Arc::ptr_eq(&last, outline) => delta,
-            _ => outline.delta(self.messages.as_deref().unwrap_or_default()),
-        }
-    }
-}
-
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl<'a> Reader<'a> {
-    fn take(&mut self, token: &str) -> bool {
-        self.at = skip_space(self.text, self.at);
-        let found = self.text[self.at..].starts_with(token);
-        self.at += if found { token.len() } else { 0 };
-        found
-    }
-
-    fn expect(&mut self, token: &str) -> Result<(), JsonError> {
-        match self.take(token) {
-            true => Ok(()),
-            false if self.at == self.text.len() => {
-                Err(JsonError { problem: Problem::CutOff, offset: self.at })
-            }
-            false => Err(JsonError::syntax(&format!("expected `{token}`"), self.at)),
-        }
-    }
-
-    fn has_more(&mut self, closer: &str, is_first: bool) -> Result<bool, JsonError> {
-        if self.take(closer) {
-            return Ok(false);
-        }
-        if is_first { Ok(true) } else { self.expect(",").map(|()| true) }
-    }
-
-    fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
-        let value;
-        (value, self.at) = Json::parse_at(self.text, self.at, depth)?;
-        Ok(value)
-    }
-
-    fn messages(&mut self, last: Option<&Outline>) -> Result<(Vec<Json<'a>>, Delta<'a>), JsonError> {
-        let (mut messages, mut changed) = (Vec::new(), Vec::new());
-        while self.has_more("]", messages.is_empty())? {
-            messages.push(match last.and_then(|last| last.raw(messages.len())) {
-                Some(known) if self.take(known) => Json::trusted(&self.text[self.at - known.len()..self.at]),
-                _ => self.value(2).inspect(|&message| changed.push((messages.len(), message)))?,
-            });
-        }
-        let delta = Delta { len: messages.len(), changed };
-        Ok((messages, delta))
     }
 }
 

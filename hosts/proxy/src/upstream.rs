@@ -1,54 +1,13 @@
-//! What a request is, and which of the fixed addresses it goes to.
+//! Which of the fixed addresses a request goes to.
 
-use axum::http::{HeaderMap, Method, Uri};
-use jev_engine::outline::format::Format;
+use axum::http::{HeaderMap, Uri};
 use reqwest::Url;
 
-const ANTHROPIC: &str = "https://api.anthropic.com";
-const OPENAI: &str = "https://api.openai.com/v1";
-/// Where Codex goes when it is signed in with ChatGPT.
-const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
-pub const CHATGPT_ACCOUNT: &str = "chatgpt-account-id";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Turn,
-    /// It is edited as a turn would be, and not recorded.
-    Count,
-    /// It is only edited where a stage redacts, since a summary would carry the secret on.
-    Compact,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Route {
-    pub format: Format,
-    pub purpose: Purpose,
-}
+use crate::api::{Anthropic, Api, Responses, Route};
 
 /// Clients differ in whether their base URL holds the version.
 fn unversioned(path: &str) -> &str {
     path.strip_prefix("/v1").filter(|rest| rest.starts_with('/')).unwrap_or(path)
-}
-
-impl Route {
-    pub const SOCKET: Route = Route { format: Format::Responses, purpose: Purpose::Turn };
-
-    pub fn of(method: &Method, uri: &Uri) -> Option<Route> {
-        Route::at(uri).filter(|_| method == Method::POST)
-    }
-
-    pub fn at(uri: &Uri) -> Option<Route> {
-        let (format, purpose) = match unversioned(uri.path()) {
-            "/messages" => (Format::Anthropic, Purpose::Turn),
-            "/messages/count_tokens" => (Format::Anthropic, Purpose::Count),
-            "/chat/completions" => (Format::OpenAi, Purpose::Turn),
-            "/responses" => (Format::Responses, Purpose::Turn),
-            "/responses/input_tokens" => (Format::Responses, Purpose::Count),
-            "/responses/compact" => (Format::Responses, Purpose::Compact),
-            _ => return None,
-        };
-        Some(Route { format, purpose })
-    }
 }
 
 pub fn parse_upstream(text: &str) -> Result<Url, &'static str> {
@@ -66,27 +25,27 @@ pub fn parse_upstream(text: &str) -> Result<Url, &'static str> {
 
 /// The request supplies a path and a query, and never a host. Its path starts with a slash.
 pub fn destination(upstream: Option<&Url>, uri: &Uri, headers: &HeaderMap) -> String {
-    let is_anthropic = match Route::at(uri) {
-        Some(route) => route.format == Format::Anthropic,
-        None => {
-            let is_its_own = |name: &str| name.starts_with("anthropic-") || name == "x-api-key";
-            uri.path().starts_with("/api/") || headers.keys().any(|name| is_its_own(name.as_str()))
+    let is_anthropics = |name: &str| name.starts_with("anthropic-") || name == "x-api-key";
+    let api: &dyn Api = match Route::at(uri) {
+        Some(route) => route.api,
+        None if uri.path().starts_with("/api/")
+            || headers.keys().any(|name| is_anthropics(name.as_str())) =>
+        {
+            &Anthropic
         }
+        None => &Responses,
     };
-    let base = match upstream {
-        Some(url) => url.as_str().trim_end_matches('/'),
-        None if is_anthropic => ANTHROPIC,
-        None if headers.contains_key(CHATGPT_ACCOUNT) => CHATGPT,
-        None => OPENAI,
-    };
+    let base = upstream
+        .map_or_else(|| api.address(uri.path(), headers), |url| url.as_str().trim_end_matches('/').into());
     let path = uri.path_and_query().map_or("/", |path| path.as_str());
-    let has_version = base.ends_with("/v1") || base == CHATGPT;
+    let has_version = base.ends_with("/v1") || base.ends_with("/backend-api/codex");
     format!("{base}{}", if has_version { unversioned(path) } else { path })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::CHATGPT_ACCOUNT;
 
     #[test]
     fn each_client_reaches_its_own_provider() {
