@@ -90,9 +90,9 @@ def load(hosts, host, stage):
 
 
 def test_growth_over_several_memories_of_one_module(hosts, assembled):
-    stage, lacking = assembled("memories"), ["node20", "bun"]
+    stage, lacking = assembled("memories"), ["node20"]
     check(hosts, stage, failed(MEMORY), among=[host for host in HOSTS if host not in lacking])
-    # These runtimes have no modules with several memories.
+    # It has no modules with several memories.
     for host in lacking:
         assert "this runtime cannot load it" in load(hosts, host, stage).stderr
 
