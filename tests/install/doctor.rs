@@ -5,33 +5,32 @@ use serde_json::{Value, json};
 use super::user::{PI, User};
 
 fn installed() -> User {
-    let user = User::new();
+    let user = User::new().with_compiled_stages();
     user.add_program("pi", PI);
-    user.run("install --target pi,codex --apply").ok();
-    std::os::unix::fs::symlink(user.scratch.path("home/cache"), user.home.join(".jev/wasm/cache")).unwrap();
+    user.run("install --target pi,codex --memory --apply").ok();
     user
+}
+
+fn report(user: &User) -> Value {
+    serde_json::from_str(&user.run("doctor --json").stdout).unwrap()
 }
 
 #[test]
 fn it_tells_what_is_installed_from_what_has_run() {
     let user = installed();
-    let report = user.run("doctor --json").json();
-    let [pi, codex] = [&report["harnesses"][0], &report["harnesses"][1]];
+    let found = report(&user);
+    let [pi, codex] = [&found["harnesses"][0], &found["harnesses"][1]];
     assert_eq!((&pi["installed"], &pi["plugin"]), (&json!(["plugin", "mcp", "skill"]), &Value::Null));
-    assert_eq!((&codex["installed"], &codex["hooks"]), (&json!(["mcp", "hooks", "skill"]), &Value::Null));
-    assert_eq!(user.run("doctor").ok().matches("never ran").count(), 2);
+    assert_eq!(
+        (&codex["installed"], &codex["hooks"]),
+        (&json!(["base-url", "start-hook", "hook-trust", "mcp", "hooks", "skill"]), &Value::Null)
+    );
+    assert_eq!(user.run("doctor").stdout.matches("never ran").count(), 2);
 
     let hook = user.json(".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"].take();
     let before = jev_native::now();
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", hook.as_str().unwrap()])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    assert!(user.run("doctor --json").json()["harnesses"][1]["hooks"]["at"].as_u64().unwrap() >= before);
+    user.shell(hook.as_str().unwrap()).ok();
+    assert!(report(&user)["harnesses"][1]["hooks"]["at"].as_u64().unwrap() >= before);
 
     let stages = json!([{"name": "dedup", "sha256": "0123456789abcdef"}]);
     let mark = json!({"v": 1, "at": 1_800_000_000_000u64, "version": "0.0.1", "stages": stages});
@@ -52,7 +51,7 @@ fn it_names_each_problem_and_exits_1() {
         receipt["installs"][0]["program"] = json!("/gone")
     });
     let ran = user.run("doctor");
-    assert_eq!(ran.error(), "found 5 problems");
+    assert_eq!(ran.error(), "found 6 problems");
     for cause in [
         "unknown profile",
         "hooks.json lacks our hooks",

@@ -89,7 +89,7 @@ fn every_line_stays_and_uninstall_gives_back_the_very_bytes() {
         for text in as_saved(text) {
             let user = User::new();
             user.write(file, &text);
-            user.run(&format!("install --target {target} --apply")).ok();
+            user.run(&format!("install --target {target} --memory --apply")).ok();
             assert!(user.read(file).contains("jev-wasm"));
             assert_keeps_lines(&text, &user.read(file));
             user.run("uninstall --apply").ok();
@@ -103,7 +103,7 @@ fn comments_written_after_the_install_stay_too() {
     for (target, file, text) in [0, 1, 2, 5].map(|at| SAMPLES[at]) {
         let (user, comment) = (User::new(), if text.contains("//") { "// later\n" } else { "# later\n" });
         user.write(file, text);
-        user.run(&format!("install --target {target} --apply")).ok();
+        user.run(&format!("install --target {target} --memory --apply")).ok();
         user.write(file, format!("{comment}{}", user.read(file)));
         user.run("uninstall --apply").ok();
         assert_eq!(user.read(file), format!("{comment}{text}"));

@@ -1,10 +1,16 @@
 //! `install`, `uninstall` and `doctor`.
 #![cfg(unix)]
 
+mod client;
 mod doctor;
 mod layout;
+mod proxy;
 mod refusals;
+#[expect(dead_code, reason = "the proxy's tests use the rest")]
+#[path = "../proxy/upstream.rs"]
+mod upstream;
 mod user;
+mod wrap;
 
 use std::fs;
 
@@ -21,10 +27,10 @@ fn a_plan_writes_nothing_and_a_second_install_changes_nothing() {
     let user = User::new();
     user.add_program("pi", PI);
     let (empty, stamps) = (user.tree(), user.stamps());
-    let plan = user.run("install --all --json").json();
+    let plan = user.run("install --all --memory --json").json();
     assert_eq!((plan["harnesses"].as_array().unwrap().len(), user.stamps()), (11, stamps));
 
-    assert_eq!(user.run("install --all --json --apply").json()["harnesses"], plan["harnesses"]);
+    assert_eq!(user.run("install --all --memory --json --apply").json()["harnesses"], plan["harnesses"]);
     let stamps = user.stamps();
     assert!(user.run("install --all --apply").ok().ends_with("Nothing to change.\n"));
     assert!(user.run("uninstall").ok().contains("Nothing was written"));
@@ -43,13 +49,13 @@ fn only_harnesses_that_are_found_are_chosen() {
     let plan = user.run("install --json").json();
     let names: Vec<_> =
         plan["harnesses"].as_array().unwrap().iter().map(|section| &section["harness"]).collect();
-    assert_eq!(names, ["codex", "cursor", "generic"]);
+    assert_eq!(names, ["codex", "cursor"]);
 }
 
 #[test]
 fn entries_start_this_command_with_its_home_and_workspace() {
     let user = User::new();
-    user.run("install --all --workspace dist --apply").ok();
+    user.run("install --all --memory --workspace dist --apply").ok();
     let (home, workspace) = (user.home.join(".jev/wasm"), user.scratch.path("dist"));
     let arguments = json!(["mcp", "--home", home, "--workspace", workspace]);
     for file in [
@@ -99,11 +105,12 @@ fn each_home_variable_is_honoured_unless_a_flag_outranks_it() {
     ] {
         let (user, moved) = (User::new(), [(variable, "moved")]);
         let empty = user.tree();
-        user.run_with(&format!("install --target {target} --home dist --apply"), &moved).ok();
+        user.run_with(&format!("install --memory --target {target} --home dist --apply"), &moved).ok();
         assert_eq!(user.tree(), empty);
-        user.run_with(&format!("install --target {target} --root {target}=~/named --apply"), &moved).ok();
+        user.run_with(&format!("install --memory --target {target} --root {target}=~/named --apply"), &moved)
+            .ok();
         assert!(user.tree().keys().all(|name| name.is_empty() || name.starts_with("named")), "{variable}");
-        user.run_with(&format!("install --target {target} --apply"), &moved).ok();
+        user.run_with(&format!("install --memory --target {target} --apply"), &moved).ok();
         assert!(user.read(&format!("moved/{file}")).contains(&program()), "{variable}");
 
         user.run(&format!("uninstall --root {target}=~/named --apply")).ok();
@@ -116,7 +123,7 @@ fn each_home_variable_is_honoured_unless_a_flag_outranks_it() {
 #[test]
 fn uninstall_keeps_what_the_user_changed_later() {
     let user = User::new();
-    user.run("install --target claude-code,cursor --apply").ok();
+    user.run("install --target claude-code,cursor --memory --apply").ok();
     let theirs = json!({"type": "command", "command": "notify-send done"});
     user.change(".claude/settings.json", |settings| {
         settings["model"] = json!("opus");
@@ -167,7 +174,7 @@ fn a_skill_promises_only_what_is_installed() {
     let user = User::new();
     user.add_program("pi", PI);
     user.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
-    user.run("install --all --apply").ok();
+    user.run("install --all --memory --apply").ok();
     for (root, name, has_plugin, has_hooks) in [
         (".pi/agent", "pi", true, false),
         (".config/opencode", "opencode", false, false),
@@ -215,15 +222,15 @@ fn the_carrier_slot_is_negotiated() {
 }
 
 #[test]
-fn a_lost_receipt_is_made_again() {
+fn a_lost_record_is_made_again() {
     let user = User::new();
     user.add_program("pi", PI);
-    user.run("install --all --apply").ok();
+    user.run("install --all --memory --apply").ok();
     let installed = user.tree();
     user.write(".jev/wasm/install/receipt.json", "{\"v\":");
     assert!(user.run("uninstall --apply").error().contains("delete the file"));
     fs::remove_file(user.home.join(".jev/wasm/install/receipt.json")).unwrap();
-    user.run("install --all --apply").ok();
+    user.run("install --all --memory --apply").ok();
     assert_eq!(user.tree(), installed);
     user.run("uninstall --apply").ok();
     assert!(user.tree().values().all(|text| !text.contains("jev-wasm")), "{:#?}", user.tree());
@@ -232,7 +239,7 @@ fn a_lost_receipt_is_made_again() {
 #[test]
 fn entries_follow_a_command_that_was_renamed() {
     let user = User::new();
-    user.run("install --target codex --apply").ok();
+    user.run("install --target codex --memory --apply").ok();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let renamed = folder.path().join("jw");
     fs::hard_link(program(), &renamed).unwrap();
@@ -253,8 +260,29 @@ fn our_server_that_was_added_by_hand_is_no_clash_and_stays() {
     let (user, config) =
         (User::new(), r#"{"mcpServers": {"jev-wasm": {"command": "jev-wasm", "args": ["mcp"]}}}"#);
     user.write(".claude.json", config);
-    assert!(user.run("install --target claude-code --apply").ok().contains("is as you wrote it"));
-    assert!(user.read(".claude/settings.json").contains(" hook "));
+    assert!(user.run("install --target claude-code --memory --apply").ok().contains("is as you wrote it"));
+    assert!(user.read(".claude/settings.json").contains(" hook --harness"));
     user.run("uninstall --apply").ok();
     assert_eq!(user.read(".claude.json"), config);
+}
+
+#[test]
+fn memory_comes_only_when_asked_for_and_then_stays() {
+    let user = User::new();
+    user.add_program("pi", PI);
+    let has_memory =
+        || user.tree().values().any(|text| text.contains("\"mcp\"") || text.contains(" hook --harness"));
+    assert!(!user.run("install --all --apply").ok().contains("Memory's hooks store"));
+    let without = user.tree();
+    assert!(!has_memory() && without.keys().all(|name| !name.contains("skills")));
+
+    let told = user.run("install --all --memory --apply");
+    assert!(told.ok().contains("store your prompts") && told.ok().contains("makes requests larger"));
+    assert!(user.json(".claude/settings.json")["hooks"]["PostToolUseFailure"].is_array());
+    assert_eq!(user.json(".pi/agent/mcp.json")["mcpServers"]["jev-wasm"]["exposure"], "direct");
+    assert_eq!(user.json(".config/opencode/opencode.json")["mcp"]["jev-wasm"]["codemode"], false);
+    assert!(user.run("install --all --apply").ok().ends_with("Nothing to change.\n") && has_memory());
+
+    user.run("install --all --no-memory --apply").ok();
+    assert!(!has_memory() && user.tree().keys().eq(without.keys()));
 }

@@ -6,17 +6,38 @@ use serde_json::json;
 
 use super::user::{PI, User};
 
+/// The harness whose folder `place` is in is left as it is, and the others go on.
+#[track_caller]
+fn assert_skipped(user: &User, place: &str, cause: &str) {
+    let its_own = || {
+        let folder = place.split(['/', '.']).nth(1).unwrap();
+        Vec::from_iter(user.tree().into_iter().filter(|(name, _)| name.starts_with(&format!(".{folder}"))))
+    };
+    let (before, report) = (its_own(), user.run("install --all --memory --apply --json").json());
+    let sections = report["harnesses"].as_array().unwrap();
+    let [skipped] = Vec::from_iter(sections.iter().filter(|section| section["skipped"].is_string()))[..]
+    else {
+        panic!("{cause}: {report}");
+    };
+    assert!(skipped["skipped"].as_str().unwrap().contains(cause), "{skipped}");
+    assert!(user.read(".copilot/mcp-config.json").contains("jev-wasm"));
+    let named =
+        user.run(&format!("install --memory --apply --target {}", skipped["harness"].as_str().unwrap()));
+    assert!(named.error().contains(cause));
+    assert_eq!(its_own(), before);
+}
+
 #[track_caller]
 fn assert_refused(user: &User, cause: &str) {
     let before = user.tree();
-    let ran = user.run("install --all --apply");
+    let ran = user.run("install --all --memory --apply");
     assert!(ran.error().contains(cause), "{}", ran.stderr);
     assert_eq!(user.tree(), before);
     assert!(!user.home.join(".jev/wasm/install/receipt.json").exists());
 }
 
 #[test]
-fn a_malformed_file_or_a_name_clash_stops_everything() {
+fn a_malformed_file_or_a_name_clash_skips_that_harness() {
     let utf16: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let cases: [(&str, &[u8], &str); 15] = [
         (".cursor/mcp.json", b"{\n\"a\": 1\n\"b\": 2}", "line 2"),
@@ -42,7 +63,7 @@ fn a_malformed_file_or_a_name_clash_stops_everything() {
     for (file, content, cause) in cases {
         let user = User::new();
         user.write(file, content);
-        assert_refused(&user, cause);
+        assert_skipped(&user, file, cause);
     }
 }
 
@@ -54,12 +75,12 @@ fn links_and_read_only_files_are_refused() {
         let user = User::new();
         user.write("real/a.json", "{}");
         symlink(user.home.join(to), user.home.join(link)).unwrap();
-        assert_refused(&user, &format!("{link}: it is a symbolic link"));
+        assert_skipped(&user, link, &format!("{link}: it is a symbolic link"));
     }
     let user = User::new();
     user.write(".claude.json", "{}");
     std::fs::set_permissions(user.home.join(".claude.json"), PermissionsExt::from_mode(0o444)).unwrap();
-    assert_refused(&user, "read-only");
+    assert_skipped(&user, ".claude.json", "read-only");
 }
 
 #[test]
@@ -84,11 +105,11 @@ fn a_failure_part_way_is_rolled_back() {
 fn a_missing_or_damaged_package_is_named() {
     let user = User::new();
     user.add_program("pi", PI);
-    assert!(user.run("install --packages bin").error().contains("has no npm tarball"));
+    assert!(user.run("install --packages bin").ok().contains("has no npm tarball"));
     user.pack(&[("README.md", "")]);
-    assert_refused(&user, "it has no dist/index.js");
+    assert_skipped(&user, ".pi", "it has no dist/index.js");
     user.scratch.write(&format!("dist/jev-wasm-{}.tgz", env!("CARGO_PKG_VERSION")), "<html>");
-    assert_refused(&user, "cannot unpack it");
+    assert_skipped(&user, ".pi", "cannot unpack it");
 }
 
 #[test]
@@ -101,7 +122,7 @@ fn what_the_user_switched_off_stays_off() {
     user.write(".hermes/config.yaml", "plugins:\n  disabled: [jev-wasm]\n");
     for plugins in [json!({"deny": ["jev-wasm"]}), json!({"allow": ["other"]}), json!({"enabled": false})] {
         user.write(".openclaw/openclaw.json", json!({ "plugins": plugins }).to_string());
-        user.run("install --all --apply").ok();
+        user.run("install --all --memory --apply").ok();
         assert_eq!(user.json(".openclaw/openclaw.json")["plugins"], plugins);
     }
     assert_eq!(user.read(".claude/settings.json"), claude);
@@ -121,5 +142,5 @@ fn bad_usage_exits_2() {
         assert_eq!(user.run(&format!("install {line}")).code, Some(2), "{line}");
     }
     assert!(user.run("install --home nowhere").error().contains("no such folder"));
-    assert!(user.run("install --root pi=x --root codex=x").error().contains("cannot both"));
+    assert!(user.run("install --all --root pi=x --root codex=x").error().contains("cannot both"));
 }

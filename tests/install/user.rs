@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::process::Command;
 
 use flate2::write::GzEncoder;
 use serde_json::Value;
@@ -26,6 +27,13 @@ impl User {
         fs::create_dir(&user.home).unwrap();
         user.pack(&[("dist/index.js", "one")]);
         user
+    }
+
+    pub fn with_compiled_stages(self) -> User {
+        self.write(".jev/wasm/config.toml", "deadline_ms = 60000\n");
+        std::os::unix::fs::symlink(self.scratch.path("home/cache"), self.home.join(".jev/wasm/cache"))
+            .unwrap();
+        self
     }
 
     pub fn pack(&self, files: &[(&str, &str)]) {
@@ -87,15 +95,40 @@ impl User {
         self.run_with(line, &[])
     }
 
-    pub fn run_with(&self, line: &str, variables: &[(&str, &str)]) -> Ran {
+    /// Each variable names a folder in the home.
+    pub fn run_with(&self, line: &str, folders: &[(&str, &str)]) -> Ran {
+        let variables = folders.iter().map(|(name, below)| (name, self.home.join(below)));
+        self.command(line).envs(variables).output().unwrap().into()
+    }
+
+    pub fn run_in(&self, line: &str, variables: &[(&str, &str)]) -> Ran {
+        self.command(line).envs(variables.iter().copied()).output().unwrap().into()
+    }
+
+    /// `install` starts no proxy, since most tests give it no upstream of their own.
+    pub fn command(&self, line: &str) -> Command {
         let mut command = self.scratch.command();
-        command.env_clear().env("HOME", &self.home).env("PATH", self.scratch.path("bin"));
         command
-            .envs(variables.iter().map(|(name, below)| (name, self.home.join(below))))
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("PATH", self.scratch.path("bin"))
             .args(line.split(' '));
-        if line.starts_with("install") && !line.contains("--packages") {
-            command.args(["--packages", "dist"]);
+        if line.starts_with("install") {
+            command
+                .arg("--no-start")
+                .args(["--packages", "dist"].iter().filter(|_| !line.contains("--packages")));
         }
-        Ran::from(command.output().unwrap())
+        command
+    }
+
+    /// As a harness runs a hook.
+    pub fn shell(&self, line: &str) -> Ran {
+        Command::new("/bin/sh")
+            .args(["-c", line])
+            .env_clear()
+            .env("HOME", &self.home)
+            .output()
+            .unwrap()
+            .into()
     }
 }

@@ -1,4 +1,4 @@
-"""Pi and the two OpenCodes at pinned versions, with the plugin installed as docs/harnesses.md says."""
+"""Pi and the two OpenCodes at pinned versions, with the plugin installed as their pages in docs say."""
 
 import contextlib
 import json

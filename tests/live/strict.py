@@ -26,6 +26,7 @@ NOT_PROMPT = ("id", "status", "internal_chat_message_metadata_passthrough")
 SOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 SCRIPTS = {
     "look": [["read"], ["list"], ["show"], ["read", "list"], ["show"]],
+    "glance": [["read"], ["list"]],
     "delegate": [["show"], ["subagent", "subagent"]],
     "flood": [["flood"], ["recall"]],
     "long": [["read"], ["flood"], ["list", "read"], ["flood"]] * 20,

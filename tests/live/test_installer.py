@@ -33,7 +33,7 @@ def check(harness, name, cli, root):
     harness.run(cli, "install", "--target", name, "--apply")
     assert file.read_text().startswith(comment)
     found = ask_doctor()
-    assert (found["installed"], found["plugin"]) == (["plugin", "mcp", "skill"], None)
+    assert (found["installed"], found["plugin"]) == (["plugin"], None)
 
     start = time.time()
     last = harness.turn("edit").requests[-1]
@@ -81,12 +81,13 @@ def test_hermes_needs_no_pip(tmp_path, tools, wheel, cli, root, compiled):
 def test_claude_code_runs_the_hooks_and_the_server(tmp_path, tools, node24, cli, compiled):
     with ClaudeCode(tmp_path, tools, node24, cli) as client:
         (client.jev_home / "cache").symlink_to(compiled)
-        client.run(cli, "install", "--target", "claude-code", "--apply")
-        client.start_proxy()
+        client.environment["ANTHROPIC_BASE_URL"] = client.url
+        client.run(cli, "install", "--target", "claude-code", "--memory", "--apply")
         last = client.turn("look").requests[-1]
         assert "mcp__jev-wasm__jev_retrieve" in json.dumps(last.body)
         assert "jev-wasm-claude-code" in json.dumps(last.body)
         assert checks.FILE_LINE in client.run(cli, "memory", "retrieve", "shelf_5")
         report = json.loads(client.run(cli, "doctor", "--target", "claude-code", "--json"))
+        client.run(cli, "proxy", "stop")
         assert report["harnesses"][0]["hooks"]
         assert [stage["name"] for stage in report["proxy"]["stages"]] == ["dedup", "view"]

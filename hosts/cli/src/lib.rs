@@ -4,6 +4,7 @@ mod chain;
 mod commands;
 pub mod evaluator;
 mod own_path;
+mod proxy_flags;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ use clap::{Parser, Subcommand};
 #[command(name = "jev-wasm", bin_name = "jev-wasm", version)]
 #[command(after_help = "Examples:
   jev-wasm replay ~/.claude/projects
+  jev-wasm wrap claude
   jev-wasm install --apply
   jev-wasm run session.jsonl")]
 struct Cli {
@@ -24,6 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Wrap(commands::wrap::Wrap),
     Run(commands::run::Run),
     Replay(commands::replay::Replay),
     Proxy(commands::proxy::Proxy),
@@ -51,6 +54,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let is_hook = arguments.get(1).is_some_and(|command| command == "hook");
     let result = Cli::try_parse_from(arguments).map_err(Into::into).and_then(|cli| match cli.command {
+        Command::Wrap(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Proxy(command) => command.run(),

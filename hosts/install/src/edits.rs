@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::NAME;
 use super::document::{Document, Keys, joined};
 use super::packages::Files;
-use super::receipt::{Install, Item, Shape};
-use super::transaction::{Content, Transaction, on_disk, refuse_links};
+use super::record::{Install, Item, Shape};
+use super::transaction::{Transaction, refuse_links};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -23,10 +23,6 @@ pub enum Effect {
     Kept,
 }
 
-pub fn parse(path: &Path, content: &Content) -> Result<Document> {
-    Document::parse(path, content.as_deref().unwrap_or_default()).with_context(|| path.display().to_string())
-}
-
 fn strings(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.replace('\\', "/").trim_end_matches('/').into()],
@@ -36,7 +32,7 @@ fn strings(value: &Value) -> Vec<String> {
     }
 }
 
-fn has_mark(element: &Value, mark: &str) -> bool {
+pub fn has_mark(element: &Value, mark: &str) -> bool {
     let mark = mark.replace('\\', "/");
     strings(element).iter().any(|text| *text == mark || text.ends_with(&format!("/{mark}")))
 }
@@ -71,13 +67,14 @@ fn starts_our_command(entry: &Value) -> bool {
 }
 
 pub fn is_in_place(item: &Item) -> Result<bool> {
-    let document = || parse(&item.path, &on_disk(&item.path)?);
+    let document = || Document::load(&item.path);
     Ok(match &item.shape {
         Shape::Files { hashes } => hashes.keys().all(|name| item.path.join(name).is_file()),
         Shape::Entry { keys, value } => document()?
             .get(keys)
             .is_some_and(|found| is_same_entry(found, value) || starts_our_command(found)),
         Shape::Element { keys, mark } => find_element(&document()?, keys, mark)?.is_some(),
+        Shape::Setting { keys, value, .. } => document()?.get(keys) == Some(value),
     })
 }
 
@@ -94,7 +91,7 @@ impl Editor<'_> {
         change: impl FnOnce(&mut Document) -> Result<(Effect, Vec<Keys>)>,
     ) -> Result<Effect> {
         refuse_links(path, &self.install.root)?;
-        let mut document = parse(path, &self.transaction.read(path)?)?;
+        let mut document = Document::of(path, &self.transaction.read(path)?)?;
         let (effect, made) = change(&mut document).with_context(|| path.display().to_string())?;
         self.install.configs.entry(path.into()).or_default().made.extend(made);
         if !matches!(effect, Effect::None | Effect::Kept) {
@@ -116,21 +113,34 @@ impl Editor<'_> {
             };
             let is_current = is_same_entry(&found, value) && found["args"] == value["args"];
             let effect = match old {
-                _ if is_current => Effect::None,
                 Some(old) if is_same_entry(&found, old) => {
-                    let fields = value.as_object().into_iter().flatten();
                     let mut effect = Effect::None;
-                    for (key, field) in fields.filter(|&(key, field)| old[key] != *field) {
-                        document.set(&joined(keys, key), field)?;
+                    for key in
+                        [old, value].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys())
+                    {
+                        match value.get(key) {
+                            _ if old[key] == value[key] || found[key] == value[key] => continue,
+                            Some(field) => drop(document.set(&joined(keys, key), field)?),
+                            None => document.remove(&joined(keys, key))?,
+                        }
                         effect = Effect::Updated;
                     }
                     effect
                 }
+                _ if is_current => Effect::None,
                 Some(_) => Effect::Kept,
                 None if starts_our_command(&found) => Effect::Kept,
                 None => bail!("{} is taken by something else; rename or remove that first", keys.join(".")),
             };
             Ok((effect, Vec::new()))
+        })
+    }
+
+    pub fn put_setting(&mut self, path: &Path, keys: &[String], value: &Value) -> Result<Effect> {
+        self.edit(path, |document| match document.get(keys) {
+            Some(found) if found == value => Ok((Effect::None, Vec::new())),
+            Some(_) => Ok((Effect::Updated, document.set(keys, value)?)),
+            None => Ok((Effect::Added, document.set(keys, value)?)),
         })
     }
 
@@ -180,7 +190,9 @@ impl Editor<'_> {
 
     pub fn remove(&mut self, item: &Item) -> Result<Effect> {
         let place = |document: &Document| match &item.shape {
-            Shape::Entry { keys, .. } => Ok(document.get(keys).map(|_| keys.clone())),
+            Shape::Entry { keys, .. } | Shape::Setting { keys, .. } => {
+                Ok(document.get(keys).map(|_| keys.clone()))
+            }
             Shape::Element { keys, mark } => find_element(document, keys, mark),
             Shape::Files { .. } => Ok(None),
         };
@@ -195,6 +207,12 @@ impl Editor<'_> {
                     if document.get(&keys).is_some_and(|found| !is_same_entry(found, value)) =>
                 {
                     Effect::Kept
+                }
+                (Some(keys), Shape::Setting { value, .. }) if document.get(&keys) != Some(value) => {
+                    Effect::Kept
+                }
+                (Some(keys), Shape::Setting { replaced: Some(theirs), .. }) => {
+                    document.set(&keys, theirs).map(|_| Effect::Removed)?
                 }
                 (Some(keys), _) => document.remove(&keys).map(|()| Effect::Removed)?,
             };

@@ -81,6 +81,11 @@ impl Harness {
         matches!(self, Harness::Pi | Harness::Opencode | Harness::Hermes)
     }
 
+    /// Whether its requests can be shortened, by a plugin or the proxy.
+    pub fn can_save(self) -> bool {
+        self.takes_plugin() || self.proxied().is_some()
+    }
+
     pub fn program(self) -> Option<PathBuf> {
         which::which(self.facts().program?).ok()
     }
@@ -144,6 +149,16 @@ impl Places {
             Harness::Generic => self.home.path().into(),
             _ => self.user.join(harness.facts().folder).components().collect(),
         }
+    }
+
+    pub fn is_usual(&self, harness: Harness, root: &Path) -> Result<bool> {
+        Ok(self.moved_root(harness)?.is_none() && root == self.usual_root(harness))
+    }
+
+    /// Whether `--target` and `--root` leave this one in.
+    pub fn is_meant(&self, targets: &[Harness], harness: Harness, root: &Path) -> bool {
+        (targets.is_empty() || targets.contains(&harness))
+            && self.chosen_root(harness).is_none_or(|chosen| chosen == root)
     }
 
     pub fn root(&self, harness: Harness) -> Result<PathBuf> {

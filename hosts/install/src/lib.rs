@@ -1,16 +1,21 @@
-//! Puts jev-wasm into the user's harnesses, and takes it out again. docs/install.md has the rules.
+//! Puts jev-wasm into the user's harnesses, checks it there, and takes it out. docs/install.md has the rules.
 
+mod compat;
+pub mod doctor;
 mod document;
-pub mod edits;
+mod edits;
 pub mod harness;
+pub mod installer;
 pub mod packages;
 pub mod plan;
 mod plugin_command;
-pub mod receipt;
-mod skill;
-pub mod slots;
+mod proxied;
+pub mod record;
+pub mod service;
 mod transaction;
-pub mod wishes;
+mod wanted;
+pub mod wrap;
 
 /// Of our MCP server and our plugins, in every harness.
 const NAME: &str = "jev-wasm";
+const REPAIR: &str = "`jev-wasm install --apply` repairs that";

@@ -1,4 +1,4 @@
-//! The way from what the receipt says to what is wished for, and its execution.
+//! The way from what the install record says to what is wanted, and its execution.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,14 +9,14 @@ use jev_engine::store::Store;
 use serde::Serialize;
 use serde_json::json;
 
-use super::document::Keys;
-use super::edits::{Editor, Effect, find_element, parse};
+use super::document::{Document, Keys};
+use super::edits::{Editor, Effect, find_element};
 use super::harness::{Harness, Places};
 use super::plugin_command::PluginCommand;
-use super::receipt::{self, Install, Item, Part, Receipt, Shape};
-use super::slots::Slots;
+use super::record::{self, Install, Item, Part, Record, Shape};
+use super::service::{self, Routes, Service};
 use super::transaction::{Transaction, on_disk, remove_empty_folders};
-use super::wishes::{Means, Wish};
+use super::wanted::{Means, Wanted, WantedItem};
 
 pub const BACKUPS: &str = "install/backups";
 
@@ -27,6 +27,9 @@ pub struct Section {
     pub root: PathBuf,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
+    /// Why it stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -53,7 +56,9 @@ struct Job {
 
 pub struct Plan<'a> {
     places: &'a Places,
-    receipt: Receipt,
+    record: Record,
+    /// The installed proxy as it will be.
+    pub service: Option<Service>,
     transaction: Transaction,
     jobs: Vec<Job>,
     /// The files that are backed up before they change.
@@ -90,10 +95,12 @@ fn backup_name(path: &Path, bytes: &[u8]) -> String {
 
 impl<'a> Plan<'a> {
     pub fn new(places: &'a Places) -> Result<Plan<'a>> {
-        let receipt = Receipt::load(&places.home)?;
+        let record = Record::load(&places.home)?;
         Ok(Plan {
             places,
-            receipt,
+            record,
+            // The record can make a damaged one again.
+            service: Service::load(&places.home).ok().flatten(),
             transaction: Transaction::default(),
             jobs: Vec::new(),
             configs: BTreeSet::new(),
@@ -103,34 +110,57 @@ impl<'a> Plan<'a> {
 
     /// Those that the plan has not dealt with yet.
     pub fn installed(&self) -> &[Install] {
-        &self.receipt.installs
+        &self.record.installs
     }
 
-    /// Whether the harness will have the plugin that changes its requests.
-    pub fn will_carry(&self, harness: Harness) -> bool {
-        let mut installs = self.installed().iter().chain(self.jobs.iter().map(|job| &job.install));
-        installs.any(|install| install.harness == harness && install.carries())
+    /// Either file may have been lost.
+    pub fn routes(&self) -> Routes {
+        let served = self.service.iter().map(|service| &service.routes);
+        served.chain(self.installed().iter().map(|install| &install.routes)).flat_map(Routes::clone).collect()
     }
 
-    /// With no wishes, this uninstalls.
-    pub fn reach(&mut self, blank: Install, wishes: Vec<Wish>, notes: Vec<String>) -> Result<()> {
-        let is_it = |old: &mut Install| (old.harness, &old.root) == (blank.harness, &blank.root);
-        let old = self.receipt.installs.extract_if(.., is_it).last().unwrap_or_else(|| blank.clone());
-        let mut section = Section { harness: old.harness, root: old.root.clone(), steps: Vec::new(), notes };
-        let mut install = Install { configs: old.configs, ..blank };
+    pub fn will_have(&self, is_it: impl Fn(&Install) -> bool) -> bool {
+        self.installed().iter().chain(self.jobs.iter().map(|job| &job.install)).any(is_it)
+    }
+
+    /// With nothing wanted, this uninstalls. A harness that cannot be changed is skipped whole.
+    pub fn reach(&mut self, blank: Install, wanted: impl FnOnce(Option<&Install>) -> Result<Wanted>) {
+        let (harness, root, before) = (blank.harness, blank.root.clone(), self.transaction.clone());
+        let is_it = |old: &Install| old.harness == harness && old.root == root;
+        let old = self.installed().iter().find(|old| is_it(old)).cloned();
+        let empty =
+            || Section { harness, root: root.clone(), steps: Vec::new(), notes: Vec::new(), skipped: None };
+        let staged = wanted(old.as_ref())
+            .and_then(|wanted| self.stage(empty(), old.unwrap_or(blank.clone()), blank, wanted));
+        match staged {
+            Ok(()) => self.record.installs.retain(|old| !is_it(old)),
+            Err(reason) => {
+                self.transaction = before;
+                self.sections.push(Section { skipped: Some(format!("{reason:#}")), ..empty() });
+            }
+        }
+    }
+
+    fn stage(&mut self, mut section: Section, old: Install, blank: Install, wanted: Wanted) -> Result<()> {
+        let Wanted { items, routes, notes } = wanted;
+        section.notes = notes;
+        let mut install = Install { configs: old.configs, routes, ..blank };
         let is_config = |item: &&Item| !matches!(item.shape, Shape::Files { .. });
-        for item in wishes.iter().map(|wish| &wish.item).chain(&old.items).filter(is_config) {
+        for item in items.iter().map(|wanted| &wanted.item).chain(&old.items).filter(is_config) {
             self.note_original(&mut install, &item.path)?;
         }
 
         let (mut editor, mut pending) =
             (Editor { transaction: &mut self.transaction, install: &mut install }, None);
-        let gone: Vec<&Item> =
-            old.items.iter().filter(|item| !wishes.iter().any(|wish| wish.item.has_place_of(item))).collect();
+        let gone: Vec<&Item> = old
+            .items
+            .iter()
+            .filter(|item| !items.iter().any(|wanted| wanted.item.has_place_of(item)))
+            .collect();
         for item in &gone {
             section.record(item, editor.remove(item)?, None);
         }
-        for Wish { item, means } in wishes {
+        for WantedItem { item, means } in items {
             let before = old.items.iter().find(|old| old.has_place_of(&item)).map(|old| &old.shape);
             let mut command_line = None;
             let effect = match (&item.shape, means, before) {
@@ -146,6 +176,9 @@ impl<'a> Plan<'a> {
                 }
                 (Shape::Entry { keys, .. }, Means::Value(value), _) => {
                     editor.put_entry(&item.path, keys, &value, None)?
+                }
+                (Shape::Setting { keys, .. }, Means::Value(value), _) => {
+                    editor.put_setting(&item.path, keys, &value)?
                 }
                 (Shape::Element { keys, mark }, Means::Command(command), _)
                     if !editor.has_element(&item.path, keys, mark)? =>
@@ -170,6 +203,10 @@ impl<'a> Plan<'a> {
                 .remove_empty_parents(path)?;
             self.leave_config(&mut install, path)?;
         }
+        if let Some(service) = &mut self.service {
+            service.routes.retain(|name, _| !old.routes.contains_key(name));
+            service.routes.extend(install.routes.clone());
+        }
         self.jobs.push(Job { install, pending });
         self.sections.push(section);
         Ok(())
@@ -179,11 +216,11 @@ impl<'a> Plan<'a> {
         self.configs.insert(path.into());
         let content = self.transaction.read(path)?;
         let hash = sha256(content.as_deref().unwrap_or_default());
-        let config = install.configs.entry(path.into()).or_insert_with(|| receipt::Config {
+        let config = install.configs.entry(path.into()).or_insert_with(|| record::Config {
             is_new: content.is_none(),
             original: content.as_ref().map(|bytes| backup_name(path, bytes)),
             written: hash.clone(),
-            ..receipt::Config::default()
+            ..record::Config::default()
         });
         if config.written != hash {
             config.original = None;
@@ -198,28 +235,28 @@ impl<'a> Plan<'a> {
         }
         let (config, content) =
             (install.configs.remove(path).unwrap_or_default(), self.transaction.read(path)?);
-        if config.is_new && parse(path, &content)?.is_blank() {
+        if config.is_new && Document::of(path, &content)?.is_blank() {
             return self.transaction.stage(path, None);
         }
         let Some(name) = config.original else { return Ok(()) };
         let original =
             Some(self.places.home.read(&name, 0)?).filter(|bytes| backup_name(path, bytes) == name);
-        // Entries that were found in place, after a receipt was lost, are in the backup too.
-        let (restored, left) = (parse(path, &original)?, parse(path, &content)?);
+        // Entries that were found in place, after a record was lost, are in the backup too.
+        let (restored, left) = (Document::of(path, &original)?, Document::of(path, &content)?);
         if original.is_some() && content.is_some() && restored.says_the_same(&left) {
             self.transaction.stage(path, original)?;
         }
         Ok(())
     }
 
-    pub fn takes_plugin_out(&self) -> bool {
+    pub fn removes(&self, part: Part) -> bool {
         let mut steps = self.sections.iter().flat_map(|section| &section.steps);
-        steps.any(|step| (step.action, step.what) == ("remove", Part::Plugin.title()))
+        steps.any(|step| (step.action, step.what) == ("remove", part.title()))
     }
 
-    /// Wholly, or not at all.
-    pub fn apply(&mut self, slots: &Slots) -> Result<()> {
-        let Err(error) = self.write(slots) else { return Ok(()) };
+    /// Wholly, or not at all. `last` is a step that cannot be undone.
+    pub fn apply(&mut self, last: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Err(error) = self.write().and_then(|()| last()) else { return Ok(()) };
         let stuck: Vec<String> =
             self.transaction.roll_back().iter().map(|path| path.display().to_string()).collect();
         Err(match stuck.is_empty() {
@@ -232,7 +269,10 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn write(&mut self, slots: &Slots) -> Result<()> {
+    fn write(&mut self) -> Result<()> {
+        if let Some(service) = &self.service {
+            self.transaction.stage(&self.places.home.path().join(service::FILE), service.content()?)?;
+        }
         self.flush()?;
         for at in 0..self.jobs.len() {
             if let Some(pending) = self.jobs[at].pending.take() {
@@ -242,21 +282,20 @@ impl<'a> Plan<'a> {
         }
         for Job { mut install, .. } in self.jobs.drain(..).filter(|job| !job.install.items.is_empty()) {
             for (path, config) in &mut install.configs {
-                // A change that the harness made on its own is not worth a new receipt.
+                // A change that the harness made on its own is not worth a new record.
                 if self.transaction.has_written(path) {
                     config.written = sha256(on_disk(path)?.unwrap_or_default());
                 }
             }
-            self.receipt.installs.push(install);
+            self.record.installs.push(install);
         }
         let (made, emptied) = self.transaction.folders();
-        self.receipt.folders.extend(made);
+        self.record.folders.extend(made);
         let ours = emptied.into_iter().filter(|folder| folder.ends_with("__pycache__"));
-        remove_empty_folders(ours.chain(self.receipt.folders.clone()));
-        self.receipt.folders.retain(|folder| folder.exists());
-        self.transaction.stage(&self.places.home.path().join(receipt::FILE), self.receipt.content()?)?;
-        self.transaction.flush()?;
-        slots.apply()
+        remove_empty_folders(ours.chain(self.record.folders.clone()));
+        self.record.folders.retain(|folder| folder.exists());
+        self.transaction.stage(&self.places.home.path().join(record::FILE), self.record.content()?)?;
+        self.transaction.flush()
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -273,7 +312,7 @@ impl<'a> Plan<'a> {
     fn add_plugin(&mut self, job: usize, Pending { command, config, keys, mark }: &Pending) -> Result<()> {
         let mut element = json!(command.folder);
         if command.can_run()? {
-            let left = parse(config, &self.transaction.observe(config, || command.run())?)?;
+            let left = Document::of(config, &self.transaction.observe(config, || command.run())?)?;
             let added = find_element(&left, keys, mark)?.and_then(|place| left.get(&place).cloned());
             element = added.with_context(|| {
                 format!(

@@ -12,12 +12,13 @@ const SIZE_LIMIT: u64 = 128 << 20;
 /// None is a file that does not exist.
 pub type Content = Option<Vec<u8>>;
 
+#[derive(Clone)]
 struct Change {
     before: Content,
     after: Content,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Transaction {
     staged: BTreeMap<PathBuf, Change>,
     written: Vec<(PathBuf, Change)>,
@@ -42,8 +43,7 @@ pub fn refuse_links(path: &Path, root: &Path) -> Result<()> {
     let mut parts = path.ancestors().take_while(|part| *part == path || part.starts_with(root));
     parts.find(|part| part.is_symlink()).map_or(Ok(()), |link| {
         Err(anyhow!(
-            "{}: it is a symbolic link, and what it leads to may be shared; name the real folder with --root, \
-             or leave this harness out with --target",
+            "{}: it is a symbolic link, and what it leads to may be shared; name the real folder with --root",
             link.display()
         ))
     })

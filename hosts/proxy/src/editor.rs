@@ -8,8 +8,9 @@ use axum::http::{HeaderMap, header};
 use jev_engine::base::canonical::sha256;
 use jev_engine::base::json::Json;
 use jev_engine::base::lock;
-use jev_engine::bus::usage_log::{UsageEntry, UsageLog};
+use jev_engine::bus::usage_log::{Counts, UsageEntry, UsageLog};
 use jev_engine::bus::{Bus, Held};
+use jev_engine::config::Profile;
 use jev_engine::outline::format::Format;
 use jev_engine::provider::cache::Stated;
 use jev_engine::provider::keep_warm::KeepWarm;
@@ -31,6 +32,8 @@ pub struct Editor {
     pool: Pool,
     pub stored: Stored,
     book: UsageLog,
+    /// Of this process.
+    total: Mutex<Counts>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -99,11 +102,21 @@ impl Editor {
             pool: Pool::default(),
             stored: Stored::default(),
             book: UsageLog::new(if is_dry_run { DRY_RUN_CARRIER } else { "proxy" }),
+            total: Mutex::default(),
             warned: Mutex::default(),
         }
     }
 
+    pub(crate) fn profile(&self) -> Profile {
+        self.bus.setup().profile
+    }
+
+    pub(crate) fn total(&self) -> Counts {
+        lock(&self.total).clone()
+    }
+
     pub fn file(&self, receipt: UsageEntry) {
+        *lock(&self.total) += &receipt.counts;
         if let Err(error) = self.book.write(self.bus.home(), receipt) {
             self.warn(format!("jev-wasm keeps no receipts: {error}"));
         }

@@ -3,29 +3,30 @@
 mod api;
 mod body;
 mod coding;
+pub mod control;
 mod editor;
 mod exchange;
+pub mod front;
 mod judge;
+mod log;
 mod pool;
 mod refusal;
 mod relay;
+pub mod running;
 mod socket;
 mod stored;
 pub mod upstream;
 mod warmer;
 
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{Request, State};
-use axum::handler::Handler;
+use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use axum::response::Response;
-use axum::serve::ListenerExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use jev_engine::base::json::SIZE_LIMIT;
 use reqwest::{Client, Url};
@@ -33,10 +34,13 @@ use tokio::time::Instant;
 
 use api::{Purpose, Route};
 use coding::Coding;
+use control::Departures;
 pub use editor::Editor;
 use editor::{Call, Edited};
 use exchange::Exchange;
 pub use judge::Impatient;
+use log::log;
+pub use log::log_to;
 use refusal::Refusal;
 use relay::{end_to_end, relay};
 use warmer::{Warmer, Warmers};
@@ -49,13 +53,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const BODY_DIGESTS: [&str; 5] =
     ["content-digest", "content-md5", "digest", "repr-digest", "x-amz-content-sha256"];
 
-/// Unlike `eprintln!`, it outlives a closed terminal or a full disk.
-fn log(line: &str) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
-pub struct Proxy {
+/// Passes requests on to one upstream.
+struct Proxy {
     editor: Arc<Editor>,
+    departures: Arc<Departures>,
     upstream: Option<Url>,
     client: Client,
     /// HTTP/2 has no upgrades.
@@ -65,20 +66,19 @@ pub struct Proxy {
 
 impl Proxy {
     /// `timeout` is how long an upstream may stay silent.
-    pub fn new(editor: Editor, upstream: Option<Url>, timeout: Duration) -> Result<Proxy> {
+    fn new(
+        editor: Arc<Editor>,
+        departures: Arc<Departures>,
+        upstream: Option<Url>,
+        timeout: Duration,
+    ) -> Result<Proxy> {
         let is_local =
             upstream.as_ref().and_then(Url::host_str).is_some_and(jev_engine::evaluator::is_loopback);
         let is_plain = upstream.as_ref().is_some_and(|url| url.scheme() == "http");
         let builder =
             || jev_http::client(is_local, is_plain).connect_timeout(CONNECT_TIMEOUT).read_timeout(timeout);
         let (client, upgrading) = (builder().build()?, builder().http1_only().build()?);
-        Ok(Proxy { editor: Arc::new(editor), upstream, client, upgrading, warmers: Warmers::default() })
-    }
-
-    pub async fn serve(self, listener: tokio::net::TcpListener) -> std::io::Result<()> {
-        // Without this, the kernel holds small chunks back.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, answer.with_state(Arc::new(self)).into_make_service()).await
+        Ok(Proxy { editor, departures, upstream, client, upgrading, warmers: Warmers::default() })
     }
 
     fn destination(&self, request: &Parts) -> String {
@@ -150,9 +150,8 @@ impl Proxy {
     }
 }
 
-async fn answer(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Response, Refusal> {
+async fn answer(proxy: Arc<Proxy>, request: Request) -> Result<Response, Refusal> {
     let (mut request, body) = request.into_parts();
-    refusal::admit(&request)?;
     // Some clients offer to switch to HTTP/2 with every request.
     let protocol = request.headers.get(header::UPGRADE).filter(|&protocol| protocol != "h2c").cloned();
     if let Some((protocol, client)) = protocol.zip(request.extensions.remove()) {

@@ -71,7 +71,8 @@ impl Warmer {
             let is_alive = turn.if_latest(|conversation| {
                 conversation.cache_terms().warmth(now.saturating_sub(sent_at)) > 0.0
             });
-            if is_alive != Some(true) || !self.proxy.editor.keeps_warm() {
+            let has_left = self.proxy.departures.has_left(&self.headers, self.sent.1);
+            if is_alive != Some(true) || has_left || !self.proxy.editor.keeps_warm() {
                 return;
             }
             (sent, sent_at) = (Instant::now(), now);

@@ -1,25 +1,18 @@
 //! `install` and `uninstall`.
 
 use std::fmt::Write as _;
-use std::fs::File;
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use jev_engine::config::Profile;
+use jev_install::harness::{Harness, Places, tidy};
+use jev_install::installer::{Installation, Outcome, Scope};
+use jev_install::packages::Packages;
+use jev_install::plan::{BACKUPS, Section};
 
 use crate::own_path::own_path;
-use jev_install::harness::{Harness, Places, tidy};
-use jev_install::packages::Packages;
-use jev_install::plan::{BACKUPS, Plan};
-use jev_install::receipt;
-use jev_install::slots::Slots;
-use jev_install::wishes::{Choices, Wishes};
-
-const LOCK: &str = "install/lock";
-const RESTART: &str = "Start anew any open conversation whose model binds its thinking to the prefix, as the newest \
-    Claude models do. Without the plugin its old results go out in full again, and the provider refuses that.";
 
 /// Which harnesses are meant, and where they are.
 #[derive(Args)]
@@ -52,11 +45,13 @@ struct Change {
 
 /// Add jev-wasm to the harnesses on this machine. Prints the plan, and writes only with --apply
 ///
-/// Each harness gets what it can use: the plugin, the MCP server, hooks and a skill.
+/// Claude Code, Codex and Gemini CLI are pointed at a proxy, which their hooks start when they need it.
+/// The other harnesses get a plugin, if they take one. A harness that cannot be set up is skipped.
 #[derive(Args)]
 #[command(after_help = "Examples:
   jev-wasm install
   jev-wasm install --apply
+  jev-wasm install --profile balanced --apply
   jev-wasm install --target pi,codex --packages target/dist --apply
   jev-wasm install --target claude-code --root claude-code=~/work/.claude --apply")]
 pub struct Install {
@@ -65,6 +60,21 @@ pub struct Install {
     all: bool,
     #[command(flatten)]
     change: Change,
+    /// Make this the profile in config.toml. One that cuts text gives the model jev_recall
+    #[arg(long, value_name = "P")]
+    profile: Option<Profile>,
+    /// Also set up memory, which stores prompts and results, and makes requests larger
+    #[arg(long)]
+    memory: bool,
+    /// Take memory out. Without either flag, a harness that has it keeps it
+    #[arg(long, conflicts_with = "memory")]
+    no_memory: bool,
+    /// The proxy's port [default: the one that it has, else a free one]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
+    /// Leave it to the harness's first session to start the proxy
+    #[arg(long)]
+    no_start: bool,
     /// Bind the MCP server's memory to this folder, and not to the one that the harness starts it in
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -109,103 +119,66 @@ impl Where {
         let home = self.home.as_deref().map(|home| folder("--home", home)).transpose()?;
         Places::new(home.as_deref(), &self.roots)
     }
-
-    pub fn includes(&self, install: &receipt::Install, places: &Places) -> bool {
-        (self.targets.is_empty() || self.targets.contains(&install.harness))
-            && places.chosen_root(install.harness).is_none_or(|root| *root == install.root)
-    }
 }
 
 impl Install {
     pub fn run(self) -> Result<()> {
         let (places, program) = (self.change.place.places()?, tidy(own_path()?.as_ref())?);
         let packages = self.packages.as_deref().map(|path| folder("--packages", path)).transpose()?;
-        let choices = Choices {
+        let outcome = self.change.scope(&places).install(Installation {
+            all: self.all,
             packages: Packages(packages.unwrap_or_else(|| program.with_file_name("").components().collect())),
             workspace: self.workspace.as_deref().map(|path| folder("--workspace", path)).transpose()?,
             program,
-        };
-        let _lock = self.change.lock(&places)?;
-        let mut plan = Plan::new(&places)?;
-        for harness in self.harnesses(&places)? {
-            let root = places.root(harness)?;
-            if let Some(other) = plan.sections.iter().find(|section| section.root == root) {
-                bail!(
-                    "{} and {} cannot both have the root {}",
-                    other.harness.name(),
-                    harness.name(),
-                    root.display()
-                );
-            }
-            let old = plan.installed().iter().find(|old| old.harness == harness && old.root == root);
-            let Wishes { list, notes, .. } = Wishes::of(harness, &root, &places, &choices, old)?;
-            plan.reach(receipt::Install::blank(harness, root.clone(), choices.program.clone()), list, notes)?;
-        }
-        self.change.finish(
+            memory: (self.memory || self.no_memory).then_some(self.memory),
+            profile: self.profile,
+            port: self.port,
+            // Another user's proxy is theirs to run.
+            starts_proxy: !self.no_start && !places.is_foreign,
+            force_carrier: self.force_carrier,
+        })?;
+        self.change.print(
             &places,
-            plan,
-            self.force_carrier,
-            "Restart the harnesses; `jev-wasm doctor` then shows what has run.",
+            &outcome,
+            "Restart the harnesses; `jev-wasm doctor` then tells whether it works.",
+        )?;
+        fail_if_skipped(
+            outcome.harnesses.iter().filter(|section| self.change.place.targets.contains(&section.harness)),
         )
-    }
-
-    fn harnesses(&self, places: &Places) -> Result<Vec<Harness>> {
-        let (targets, mut chosen) = (&self.change.place.targets, Vec::new());
-        for &harness in Harness::value_variants() {
-            let is_chosen = match targets.is_empty() {
-                true => self.all || harness == Harness::Generic || places.is_present(harness)?,
-                false => targets.contains(&harness),
-            };
-            chosen.extend(is_chosen.then_some(harness));
-        }
-        Ok(chosen)
     }
 }
 
 impl Uninstall {
     pub fn run(self) -> Result<()> {
         let places = self.change.place.places()?;
-        let _lock = self.change.lock(&places)?;
-        let mut plan = Plan::new(&places)?;
-        for old in plan.installed().to_vec() {
-            if self.change.place.includes(&old, &places) {
-                plan.reach(
-                    receipt::Install::blank(old.harness, old.root, old.program),
-                    Vec::new(),
-                    Vec::new(),
-                )?;
-            }
-        }
+        let outcome = self.change.scope(&places).uninstall()?;
         let kept = format!("Settings, ledgers and memory stay in {}.", places.show(places.home.path()));
-        self.change.finish(&places, plan, false, &kept)
+        self.change.print(&places, &outcome, &kept)?;
+        fail_if_skipped(outcome.harnesses.iter())
+    }
+}
+
+fn fail_if_skipped<'a>(mut sections: impl Iterator<Item = &'a Section>) -> Result<()> {
+    match sections.find_map(|section| Some((section.harness.facts().title, section.skipped.as_ref()?))) {
+        Some((title, reason)) => bail!("{title} was skipped: {reason}"),
+        None => Ok(()),
     }
 }
 
 impl Change {
-    fn lock(&self, places: &Places) -> Result<Option<File>> {
-        Ok(self.apply.then(|| places.home.hold(LOCK)).transpose()?)
+    fn scope<'a>(&'a self, places: &'a Places) -> Scope<'a> {
+        Scope { places, targets: &self.place.targets, applies: self.apply, uses_bus: !self.no_bus }
     }
 
-    fn finish(&self, places: &Places, mut plan: Plan, force: bool, afterwards: &str) -> Result<()> {
-        let mut slots = Slots::new(&places.bus, force);
-        for at in 0..plan.sections.len() {
-            let harness = plan.sections[at].harness;
-            if harness.takes_plugin() && !self.no_bus {
-                let will_carry = plan.will_carry(harness);
-                slots.plan(&mut plan.sections[at], will_carry)?;
-            }
-        }
-        let warnings = Vec::from_iter(plan.takes_plugin_out().then_some(RESTART));
-        let is_change = plan.sections.iter().any(|section| !section.steps.is_empty());
-        if self.apply {
-            plan.apply(&slots)?;
-        }
+    fn print(&self, places: &Places, outcome: &Outcome, afterwards: &str) -> Result<()> {
         if self.place.json {
-            let report = json!({"applied": self.apply, "harnesses": plan.sections, "warnings": warnings});
-            return Ok(writeln!(stdout(), "{report}")?);
+            return Ok(writeln!(stdout(), "{}", serde_json::to_string(outcome)?)?);
         }
-        let mut text = table(places, &plan)?;
-        warnings.iter().try_for_each(|warning| writeln!(text, "Warning: {warning}\n"))?;
+        let mut text = table(places, &outcome.harnesses)?;
+        outcome.notes.iter().try_for_each(|note| writeln!(text, "{note}\n"))?;
+        outcome.warnings.iter().try_for_each(|warning| writeln!(text, "Warning: {warning}\n"))?;
+        let is_change =
+            outcome.changes_profile || outcome.harnesses.iter().any(|section| !section.steps.is_empty());
         let backups = places.home.path().join(BACKUPS);
         text += &match (is_change, self.apply) {
             (false, _) => "Nothing to change.".into(),
@@ -219,17 +192,19 @@ impl Change {
     }
 }
 
-fn table(places: &Places, plan: &Plan) -> Result<String> {
+fn table(places: &Places, sections: &[Section]) -> Result<String> {
     let mut text = String::new();
-    for section in &plan.sections {
+    for section in sections {
         writeln!(text, "{} ({})", section.harness.facts().title, places.show(&section.root))?;
         for step in &section.steps {
             let command =
                 step.command.as_ref().map(|command| format!(", through `{command}`")).unwrap_or_default();
             writeln!(text, "  {:<7} {:<13} {}{command}", step.action, step.what, places.show(&step.path))?;
         }
-        if section.steps.is_empty() {
-            writeln!(text, "  no change")?;
+        match &section.skipped {
+            Some(reason) => writeln!(text, "  skipped: {}", reason.replace(char::is_control, " "))?,
+            None if section.steps.is_empty() => writeln!(text, "  no change")?,
+            None => {}
         }
         section.notes.iter().try_for_each(|note| writeln!(text, "  {note}"))?;
         text.push('\n');

@@ -16,3 +16,4 @@ pub mod run;
 pub mod stage;
 pub mod stats;
 mod stream;
+pub mod wrap;

@@ -1,105 +1,123 @@
-use std::io::Write;
-use std::net::Ipv4Addr;
-use std::sync::Arc;
+use std::io::{Read, Write, stdin, stdout};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use clap::Args;
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
 use jev_engine::stage::chain::Options;
-use jev_engine::turn::judging;
-use reqwest::Url;
-use tokio::net::TcpListener;
+use jev_install::service::{Service, answer_hook};
+use jev_native::Home;
+use jev_proxy::Editor;
+use jev_proxy::control::{Kind, Status};
+use jev_proxy::front::Front;
+use jev_proxy::running::Running;
+use serde_json::json;
 
-use crate::chain::ChainFlags;
-use crate::evaluator::EvaluatorFlags;
-use crate::usage_error;
-use jev_proxy::{Editor, Impatient, upstream};
+use crate::proxy_flags::{ProxyFlags, TIMEOUT_SECONDS, listen};
 
-/// Shrink the requests of Claude Code, Codex or anything else with a base URL
+/// The harnesses show a hook's stderr, and hold the prompt back.
+const HOOK_REFUSAL: i32 = 2;
+
+/// Shrink the requests of anything that takes a base URL
 ///
-/// It listens on 127.0.0.1 and passes requests on to Anthropic and OpenAI with the client's own
-/// credentials. Each request gets a line on stderr, and a receipt for `jev-wasm stats`.
+/// It listens on 127.0.0.1 and passes requests on to the provider with the client's own credentials.
+/// Each request gets a line on stderr, and a receipt for `jev-wasm stats`. For Claude Code, Codex and
+/// Gemini CLI, `jev-wasm wrap` and `jev-wasm install` run it for you.
 #[derive(Args)]
 #[command(
+    args_conflicts_with_subcommands = true,
     mut_arg("format", |format| format.hide(true)),
-    after_help = "Examples:\n  jev-wasm proxy\n  jev-wasm proxy --profile balanced\n  jev-wasm proxy --port 8791 --upstream https://openrouter.ai/api\n  jev-wasm proxy --judge --set judge.least_tokens=20000 --dry-run"
+    after_help = "Examples:\n  jev-wasm proxy\n  jev-wasm proxy --profile balanced\n  jev-wasm proxy --port 8791 --upstream https://openrouter.ai/api\n  jev-wasm proxy --judge --set judge.least_tokens=20000 --dry-run\n  jev-wasm proxy status"
 )]
 pub struct Proxy {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Stages by name or .wasm path [default: the profile's chain]
     #[arg(value_name = "STAGE")]
     stages: Vec<String>,
     /// 0 takes any that is free
     #[arg(long, value_name = "N", default_value_t = 8790)]
     port: u16,
-    /// Send everything there, in place of the providers' own addresses
-    #[arg(long, value_name = "URL", value_parser = upstream::parse_upstream)]
-    upstream: Option<Url>,
-    /// Give up on an upstream that has been silent for this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
-    timeout: u32,
-    /// Decide and log, but forward every request unchanged
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
-    chain: ChainFlags,
-    /// Have an evaluator judge large results as they arrive, and cut what it finds to be of no use
-    #[arg(long, help_heading = "Judging on arrival")]
-    judge: bool,
-    /// How long a request may wait for the evaluator. Past that, its results stay whole for good
-    #[arg(long, value_name = "MS", default_value_t = 1000, requires = "judge", value_parser = clap::value_parser!(u64).range(1..=120_000))]
-    #[arg(help_heading = "Judging on arrival")]
-    judge_deadline: u64,
-    #[command(flatten, next_help_heading = "Judging on arrival")]
-    evaluator: EvaluatorFlags,
+    flags: ProxyFlags,
+}
+
+#[derive(Args)]
+struct Which {
+    /// The jev-wasm home [default: JEV_WASM_HOME, else ~/.jev/wasm]
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List the proxies that run, with what each has saved. Exits 1 if none does
+    #[command(after_help = "Examples:\n  jev-wasm proxy status\n  jev-wasm proxy status --json")]
+    Status {
+        #[command(flatten)]
+        which: Which,
+        /// Print JSON instead of text
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop the installed proxy, and any that `jev-wasm proxy` started. Replies under way are finished
+    #[command(after_help = "Examples:\n  jev-wasm proxy stop\n  jev-wasm proxy stop --port 8791")]
+    Stop {
+        #[command(flatten)]
+        which: Which,
+        /// Only the one on this port
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+    },
+    /// Start the installed proxy in the background, unless it runs and is up to date
+    #[command(after_help = "Examples:\n  jev-wasm proxy start")]
+    Start(Which),
+    /// The hook that `install` adds: start the proxy, or tell it that a session has ended
+    ///
+    /// It reads the harness's event from stdin, and exits 2 if the proxy cannot start.
+    #[command(after_help = "Examples:\n  jev-wasm proxy hook < event.json")]
+    Hook(Which),
+    /// Be the installed proxy, in the foreground
+    #[command(after_help = "Examples:\n  jev-wasm proxy serve")]
+    Serve(Which),
+}
+
+impl Which {
+    fn home(&self) -> Result<Home> {
+        Ok(self.home.as_ref().map_or_else(Home::locate, |path| Ok(Home::new(path)))?)
+    }
 }
 
 impl Proxy {
     pub fn run(self) -> Result<()> {
-        if self.chain.format.is_some() {
-            return Err(usage_error("the proxy tells the format from the route; leave --format out"));
+        match self.action {
+            Some(Action::Status { which, json }) => status(&which.home()?, json),
+            Some(Action::Stop { which, port }) => stop(&which.home()?, port),
+            Some(Action::Start(which)) => start(&which.home()?),
+            Some(Action::Hook(which)) => hook(&which.home()?),
+            Some(Action::Serve(which)) => serve_installed(&which.home()?),
+            None => self.serve(),
         }
-        let EvaluatorFlags { evaluator, evaluator_url, evaluator_model, .. } = &self.evaluator;
-        if !self.judge && (evaluator.is_some() || evaluator_url.is_some() || evaluator_model.is_some()) {
-            return Err(usage_error("an evaluator is only asked with --judge; add that flag"));
-        }
-        let is_itself = |url: &Url| {
-            url.host_str().is_some_and(jev_engine::evaluator::is_loopback)
-                && url.port_or_known_default() == Some(self.port)
+    }
+
+    fn serve(&self) -> Result<()> {
+        let (editor, listener) = (self.flags.editor(&self.stages, self.port)?, listen(self.port)?);
+        let port = listener.local_addr()?.port();
+        let status = Status {
+            upstream: self.flags.upstream.clone().map(String::from),
+            ..Status::new(Kind::Manual, port)
         };
-        if self.upstream.as_ref().is_some_and(is_itself) {
-            return Err(usage_error("--upstream is the proxy's own address; give the provider's"));
+        let keeps_warm = editor.keeps_warm();
+        let serving = Front::new(editor, status, self.flags.timeout())?.spawn(listener, &Home::locate()?)?;
+        self.greet(&format!("http://127.0.0.1:{port}"))?;
+        if keeps_warm {
+            eprintln!("{}", jev_proxy::PINGS_NOTICE);
         }
-        let options =
-            Options { also: self.judge.then_some(judging::STAGE), ..self.chain.options(&self.stages) };
-        let bus = self.chain.open_with(options, None)?;
-        let client = self.judge.then(|| self.evaluator.client(bus.home())).transpose()?;
-        let judge = client
-            .map(|client| Arc::new(Impatient::new(client, Duration::from_millis(self.judge_deadline))) as _);
-        let editor = Editor::new(bus, judge, self.dry_run);
-        tokio::runtime::Runtime::new()?.block_on(async {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
-                anyhow!("cannot listen on 127.0.0.1:{}: {}; choose another --port", self.port, error.kind())
-            })?;
-            let keeps_warm = editor.keeps_warm();
-            let proxy = jev_proxy::Proxy::new(
-                editor,
-                self.upstream.clone(),
-                Duration::from_secs(self.timeout.into()),
-            )?;
-            self.greet(&format!("http://{}", listener.local_addr()?))?;
-            if keeps_warm {
-                eprintln!("{}", jev_proxy::PINGS_NOTICE);
-            }
-            tokio::select! {
-                ended = proxy.serve(listener) => Ok(ended?),
-                // Under the wheel, Python's own handler would never get to run.
-                stopped = tokio::signal::ctrl_c() => Ok(stopped?),
-            }
-        })
+        serving.wait()
     }
 
     fn greet(&self, url: &str) -> std::io::Result<()> {
-        let mode = if self.dry_run { ", as a dry run that changes nothing" } else { "" };
+        let mode = if self.flags.dry_run { ", as a dry run that changes nothing" } else { "" };
         let greeting = format!(
             "jev-wasm proxy is listening on {url}{mode}
 
@@ -113,6 +131,85 @@ The profiles balanced and lean only trim for a model that can recall. To give it
     and in its table in ~/.codex/config.toml: omit_tools_from = [\"deferred\", \"code_mode\"]
 "
         );
-        std::io::stdout().write_all(greeting.as_bytes())
+        stdout().write_all(greeting.as_bytes())
     }
+}
+
+fn serve_installed(home: &Home) -> Result<()> {
+    let service = Service::require(home)?;
+    jev_proxy::log_to(home);
+    // Unchecked, because a bad config.toml must not leave the harnesses without their proxy.
+    let editor = Editor::new(jev_native::open(home.clone(), Options::default(), None)?, None, false);
+    let status = Status {
+        stamp: service.stamp(),
+        routes: service.upstreams(),
+        ..Status::new(Kind::Installed, service.port)
+    };
+    let front = Front::new(editor, status, Duration::from_secs(TIMEOUT_SECONDS.into()))?;
+    front.spawn(listen(service.port)?, home)?.wait()
+}
+
+fn start(home: &Home) -> Result<()> {
+    Ok(writeln!(stdout(), "{}", describe(&Service::require(home)?.start(home)?))?)
+}
+
+/// A harness would wait minutes for a proxy that is not there, or hand its key to whoever has the port.
+fn hook(home: &Home) -> Result<()> {
+    let mut event = Vec::new();
+    let _ = stdin().read_to_end(&mut event);
+    if let Err(error) = answer_hook(home, &event) {
+        eprintln!(
+            "jev-wasm: the proxy cannot start: {error:#}. `jev-wasm uninstall --apply` goes on without it."
+        );
+        std::process::exit(HOOK_REFUSAL);
+    }
+    Ok(())
+}
+
+pub fn describe(status: &Status) -> String {
+    let Status { port, pid, version, profile, .. } = status;
+    format!(
+        "{} proxy on 127.0.0.1:{port}, process {pid}, version {version}, profile {profile}",
+        status.kind.name()
+    )
+}
+
+fn status(home: &Home, is_json: bool) -> Result<()> {
+    // One whose `wrap` is suspended does not answer.
+    let ask = |proxy: &Running| proxy.status().inspect_err(|error| eprintln!("jev-wasm: {error}")).ok();
+    let all = Vec::from_iter(Running::list(home).iter().filter_map(ask));
+    if is_json {
+        writeln!(stdout(), "{}", json!({"proxies": all}))?;
+    }
+    for status in all.iter().filter(|_| !is_json) {
+        writeln!(stdout(), "{}\n  {}", describe(status), jev_install::doctor::saving(&status.total))?;
+        for (name, upstream) in &status.routes {
+            writeln!(stdout(), "  {name} goes to {}", upstream.as_deref().unwrap_or("its provider"))?;
+        }
+    }
+    let advice = match Service::load(home) {
+        Ok(None) => "`jev-wasm wrap claude` runs one for a session, and `jev-wasm install --apply` for good",
+        _ => "the next session of a harness starts it, as does `jev-wasm proxy start`",
+    };
+    ensure!(!all.is_empty(), "no proxy runs; {advice}");
+    Ok(())
+}
+
+fn stop(home: &Home, port: Option<u16>) -> Result<()> {
+    let mut all = Running::list(home);
+    all.retain(|proxy| proxy.kind != Kind::Wrap && port.is_none_or(|port| port == proxy.port));
+    for proxy in &all {
+        proxy.stop()?;
+        let sequel = match proxy.kind {
+            Kind::Installed => {
+                " A harness's next prompt starts it again; `jev-wasm uninstall --apply` ends that."
+            }
+            _ => "",
+        };
+        writeln!(stdout(), "Stopped the proxy on port {}.{sequel}", proxy.port)?;
+    }
+    if all.is_empty() {
+        writeln!(stdout(), "There is no proxy to stop. One that `wrap` started ends with its program.")?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! A harness's configuration file, changed with its comments and layout kept.
 
+mod dotenv;
 mod json;
 mod toml;
 mod yaml;
@@ -8,6 +9,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
+
+use crate::transaction::{Content, on_disk};
 
 const BOM: &str = "\u{feff}";
 
@@ -38,10 +41,21 @@ pub struct Document {
 }
 
 impl Document {
+    /// A file that does not exist is an empty one.
+    pub fn load(path: &Path) -> Result<Document> {
+        Document::of(path, &on_disk(path)?)
+    }
+
+    pub fn of(path: &Path, content: &Content) -> Result<Document> {
+        Document::parse(path, content.as_deref().unwrap_or_default())
+            .with_context(|| path.display().to_string())
+    }
+
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Document> {
         let syntax: &dyn Syntax = match path.extension().and_then(|extension| extension.to_str()) {
             Some("toml") => &toml::Toml,
             Some("yaml") => &yaml::Yaml,
+            None if path.ends_with(".env") => &dotenv::Dotenv,
             _ => &json::Json,
         };
         let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
@@ -51,6 +65,10 @@ impl Document {
         let text = if has_crlf { text.replace("\r\n", "\n") } else { text.into() };
         let value = read(syntax, &text).map_err(|problem| anyhow!("{problem}; correct it first"))?;
         Ok(Document { syntax, has_bom, has_crlf, text, value })
+    }
+
+    pub fn into_value(self) -> Value {
+        self.value
     }
 
     pub fn bytes(&self) -> Vec<u8> {

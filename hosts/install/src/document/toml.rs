@@ -37,7 +37,15 @@ impl Syntax for Toml {
 
     fn set(&self, text: &str, parent: &[String], key: &str, value: &Value) -> Option<String> {
         edit(text, parent, |table| {
-            table.as_table_like_mut()?.insert(key, item(value)?);
+            let (table, mut new) = (table.as_table_like_mut()?, item(value)?);
+            match (table.get_mut(key).and_then(Item::as_value_mut), new.as_value_mut()) {
+                // In place, so that the comments around it stay.
+                (Some(old), Some(new)) => {
+                    *new.decor_mut() = old.decor().clone();
+                    std::mem::swap(old, new);
+                }
+                _ => drop(table.insert(key, new)),
+            }
             Some(())
         })
     }
@@ -45,10 +53,11 @@ impl Syntax for Toml {
     fn remove(&self, text: &str, parent: &[String], key: &str) -> Option<String> {
         let mut comments = String::new();
         let text = edit(text, parent, |item| {
+            let of_key = item.as_table_like()?.key(key)?.leaf_decor().clone();
             let removed = item.as_table_like_mut()?.remove(key)?;
-            // The comments above a header are the user's, and may be about what comes before it.
-            let above = removed.as_table().and_then(|table| table.decor().prefix()?.as_str());
-            comments = above.unwrap_or_default().trim_end().into();
+            // The comments above it are the user's, and may be about what comes before it.
+            let above = removed.as_table().map_or(&of_key, |table| table.decor()).prefix();
+            comments = above.and_then(|text| text.as_str()).unwrap_or_default().trim_end().into();
             if let Some(table) = item.as_table_mut().filter(|table| table.is_empty() && table.is_implicit()) {
                 table.set_implicit(false);
             }

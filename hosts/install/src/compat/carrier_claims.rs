@@ -1,13 +1,13 @@
-//! The carriers' slots in the jev-bus v1 registry.
+//! Our claims to carry a harness's requests, in the jev-bus v1 registry.
 
 use anyhow::{Result, anyhow};
 use jev_engine::compat::bus_v1;
 use jev_engine::compat::bus_v1::{Fault, PACKAGE, Registry};
 use jev_native::Home;
 
-use super::plan::{Section, Step};
+use crate::plan::{Section, Step};
 
-pub struct Slots<'a> {
+pub struct CarrierClaims<'a> {
     bus: &'a Home,
     force: bool,
     /// Each host, and whether its slot is taken or given up.
@@ -18,9 +18,9 @@ fn explain(fault: Fault) -> anyhow::Error {
     anyhow!("{fault}; or go on without it, with --no-bus")
 }
 
-impl<'a> Slots<'a> {
-    pub fn new(bus: &'a Home, force: bool) -> Slots<'a> {
-        Slots { bus, force, changes: Vec::new() }
+impl<'a> CarrierClaims<'a> {
+    pub fn new(bus: &'a Home, force: bool) -> CarrierClaims<'a> {
+        CarrierClaims { bus, force, changes: Vec::new() }
     }
 
     pub fn plan(&mut self, section: &mut Section, will_carry: bool) -> Result<()> {
@@ -67,4 +67,11 @@ impl<'a> Slots<'a> {
         };
         Registry::update(self.bus, change).map_err(explain)
     }
+}
+
+/// Says so if another package carries this harness's requests.
+pub fn rival(registry: &Registry, harness: &str) -> Option<String> {
+    let holder = registry.carrier(harness).filter(|holder| holder != PACKAGE)?;
+    let holder = jev_engine::base::words::tame(&holder);
+    Some(format!("{holder} holds the jev-bus v1 slot; `jev-wasm install --force-carrier --apply` takes it"))
 }

@@ -1,8 +1,8 @@
 //! The skill, which tells a model what jev-wasm does in its harness, and what it does not.
 
-use super::NAME;
-use super::harness::Harness;
-use super::receipt::Part;
+use crate::NAME;
+use crate::harness::Harness;
+use crate::record::Part;
 
 const PLUGIN: &str = "\
 The jev-wasm plugin shortens tool results in the requests that you receive. The stored transcript keeps the full text.
@@ -13,10 +13,9 @@ The jev-wasm plugin shortens tool results in the requests that you receive. The 
 - The user types `/prune` to see the savings, change the profile or approve a removal. You cannot do that for them.";
 
 const PROXY: &str = "\
-jev-wasm has no plugin here. It shortens your requests only if the user runs `jev-wasm proxy` and points this harness \
-at it. Then `[jev: …]` notes stand where text was left out. They are not part of a file or an output. A pointer names an \
-earlier result with the same lines; for a note with a ref, call `jev_recall`. If you see no such note, nothing was shortened. \
-`/prune` is not ours here, and `jev-wasm stats` shows the savings.";
+A local proxy may shorten tool results in your requests. Then `[jev: …]` notes stand where text was left out. They are \
+not part of a file or an output. A pointer names an earlier result with the same lines; for a note with a ref, call \
+`jev_recall`. `/prune` is not ours here, and `jev-wasm stats` shows the savings.";
 
 const NOTHING: &str =
     "jev-wasm does not shorten your requests here. Do not tell the user that it has freed any context.";
@@ -44,7 +43,7 @@ pub fn write(harness: Harness, parts: &[Part], command: &str) -> (String, String
     };
     let requests = match harness {
         _ if parts.contains(&Part::Plugin) => PLUGIN,
-        Harness::ClaudeCode | Harness::Codex => PROXY,
+        _ if harness.proxied().is_some() => PROXY,
         Harness::Agents => UNKNOWN,
         _ => NOTHING,
     };

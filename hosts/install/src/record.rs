@@ -11,12 +11,14 @@ use serde_json::Value;
 
 use super::document::Keys;
 use super::harness::Harness;
+use super::service::Routes;
 
 pub const FILE: &str = "install/receipt.json";
-const VERSION: u32 = 1;
+/// Version 1 lacked the proxy's parts, and reads as it is.
+const VERSION: u32 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct Record {
     v: u32,
     pub installs: Vec<Install>,
     /// Those that did not exist before. They go once they are empty.
@@ -32,12 +34,23 @@ pub struct Install {
     pub program: PathBuf,
     pub items: Vec<Item>,
     pub configs: BTreeMap<PathBuf, Config>,
+    #[serde(default, skip_serializing_if = "Routes::is_empty")]
+    pub routes: Routes,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Part {
     Plugin,
+    BaseUrl,
+    /// The hooks that start the installed proxy.
+    StartHook,
+    HookTrust,
+    SignIn,
+    /// The MCP server that has only `jev_recall`.
+    Recall,
+    Permission,
+    /// This one and those below are memory.
     Mcp,
     Hooks,
     Skill,
@@ -60,6 +73,8 @@ pub enum Shape {
     Entry { keys: Keys, value: Value },
     /// The element of a list that has a string ending in `mark`.
     Element { keys: Keys, mark: String },
+    /// One value in a configuration file, with the user's own that it stands in for.
+    Setting { keys: Keys, value: Value, replaced: Option<Value> },
 }
 
 /// A configuration file that we share with the user.
@@ -78,6 +93,12 @@ impl Part {
     pub fn title(self) -> &'static str {
         match self {
             Part::Plugin => "plugin",
+            Part::BaseUrl => "base URL",
+            Part::StartHook => "start hook",
+            Part::HookTrust => "trust in it",
+            Part::SignIn => "sign-in kind",
+            Part::Recall => "recall tool",
+            Part::Permission => "permission",
             Part::Mcp => "MCP server",
             Part::Hooks => "hooks",
             Part::Skill => "skill",
@@ -87,11 +108,15 @@ impl Part {
 
 impl Install {
     pub fn blank(harness: Harness, root: PathBuf, program: PathBuf) -> Install {
-        Install { harness, root, program, items: Vec::new(), configs: BTreeMap::new() }
+        Install { harness, root, program, items: Vec::new(), configs: BTreeMap::new(), routes: Routes::new() }
     }
 
     pub fn has(&self, part: Part) -> bool {
         self.items.iter().any(|item| item.part == part)
+    }
+
+    pub fn has_memory(&self) -> bool {
+        self.items.iter().any(|item| item.part >= Part::Mcp)
     }
 
     pub fn carries(&self) -> bool {
@@ -104,7 +129,8 @@ impl Item {
         self.path == other.path
             && match (&self.shape, &other.shape) {
                 (Shape::Files { .. }, Shape::Files { .. }) => true,
-                (Shape::Entry { keys, .. }, Shape::Entry { keys: others, .. }) => keys == others,
+                (Shape::Entry { keys, .. }, Shape::Entry { keys: others, .. })
+                | (Shape::Setting { keys, .. }, Shape::Setting { keys: others, .. }) => keys == others,
                 (Shape::Element { keys, mark }, Shape::Element { keys: others, mark: other }) => {
                     (keys, mark) == (others, other)
                 }
@@ -113,13 +139,13 @@ impl Item {
     }
 }
 
-impl Receipt {
-    pub fn load(home: &Home) -> Result<Receipt> {
+impl Record {
+    pub fn load(home: &Home) -> Result<Record> {
         let bytes = home.read(FILE, 0)?;
         if bytes.is_empty() {
-            return Ok(Receipt::default());
+            return Ok(Record::default());
         }
-        serde_json::from_slice(&bytes).ok().filter(|stored: &Receipt| stored.v == VERSION).with_context(|| {
+        serde_json::from_slice(&bytes).ok().filter(|stored: &Record| (1..=VERSION).contains(&stored.v)).with_context(|| {
             format!(
                 "{FILE} in the jev-wasm home is damaged or from a newer version; upgrade jev-wasm, or delete \
                  the file and run `jev-wasm install --apply`, which finds its entries again"

@@ -1,0 +1,3 @@
+//! What serves the predecessors' formats.
+
+pub mod carrier_claims;
