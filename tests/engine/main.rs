@@ -1,5 +1,6 @@
 //! The engine, with the real stages in the native host.
 
+mod code_mode;
 mod config;
 mod damage;
 mod edits;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::contract::Body;
+use crate::contract::{Body, ToolCall};
 use crate::outline::message::{Message, Part, Standing};
 use crate::outline::recall_tool::RecallChange;
 
@@ -47,6 +47,8 @@ pub struct Index {
     /// By id, with the reply that made them.
     unanswered: HashMap<String, (u32, VecDeque<u32>)>,
     pub results: HashMap<u32, u32>,
+    /// The scripts that went on running, by the id of their cell.
+    pub cells: HashMap<String, ToolCall>,
     pub last_call: Option<u32>,
     pub replies: u32,
     /// The first item of the model's last output, and the first after it.

@@ -3,12 +3,15 @@
 //! The *anchors* are the items that identify a request: all but system text and opaque blocks, which
 //! harnesses rewrite or drop between requests. The ledger counts and hashes only anchors.
 
+mod code_mode;
 mod envelope;
 mod foreign;
 pub mod format;
 pub(crate) mod index;
+mod javascript;
 pub(crate) mod message;
 pub mod recall_tool;
+mod script;
 mod shell;
 pub(crate) mod text;
 pub mod tool_kind;
@@ -39,6 +42,8 @@ pub struct Outline {
     messages: Vec<Message>,
     pinned: Vec<u32>,
     raw_bytes: usize,
+    /// The first messages, whose scripts and their output are read as they are written.
+    unopened: usize,
     index: Index,
 }
 
@@ -60,7 +65,7 @@ impl Outline {
         let dropped = self.messages.drain(delta.len.min(self.messages.len())..);
         self.raw_bytes -= dropped.map(|message| message.raw.len()).sum::<usize>();
         for &(at, json) in &delta.changed {
-            let message = self.format.read(json);
+            let message = self.read_message(at, json);
             self.raw_bytes += message.raw.len();
             if let Some(old) = self.messages.get_mut(at) {
                 self.raw_bytes -= old.raw.len();
@@ -72,13 +77,18 @@ impl Outline {
         }
 
         let (held, old) = (self.len(), (!only_grew).then(|| std::mem::take(&mut self.index)));
-        for at in self.index.first_items.len()..self.messages.len() {
-            let follows_reasoning = at > 0 && self.messages[at - 1].traits.needs_follower;
-            self.index.add(&self.messages[at], !follows_reasoning && !pinned.contains(&(at as u32)));
-        }
+        self.index_new_messages();
         old.map_or(held, |old| {
             old.entries.iter().zip(&self.index.entries).take_while(|(a, b)| a == b).count() as u32
         })
+    }
+
+    fn index_new_messages(&mut self) {
+        for at in self.index.first_items.len()..self.messages.len() {
+            let follows_reasoning = at > 0 && self.messages[at - 1].traits.needs_follower;
+            self.index.add(&self.messages[at], !follows_reasoning && !self.pinned.contains(&(at as u32)));
+            self.follow_cells(at);
+        }
     }
 
     pub fn format(&self) -> Format {

@@ -4,7 +4,7 @@
 use crate::contract::ToolKind;
 
 /// Longer commands are scripts, not reads.
-const LENGTH_LIMIT: usize = 2000;
+pub const LENGTH_LIMIT: usize = 2000;
 
 /// The command's kind, and the files that it prints.
 pub fn classify(command: &str) -> (ToolKind, Vec<String>) {
@@ -13,11 +13,12 @@ pub fn classify(command: &str) -> (ToolKind, Vec<String>) {
     };
     let (mut paths, mut searches, mut acts) = (Vec::new(), false, false);
     for words in &commands {
-        let Some((program, arguments)) = words.split_first() else { continue };
+        let assignments = words.iter().take_while(|word| word.contains('=')).count();
+        let Some((program, arguments)) = words[assignments..].split_first() else { continue };
         let has = |flags: &[&str]| arguments.iter().any(|word| flags.iter().any(|flag| is_flag(word, flag)));
         let operands = arguments.iter().filter(|word| !word.starts_with('-') && word.parse::<i64>().is_err());
         match program.as_str() {
-            "cd" | "echo" | "printf" | "pwd" | "true" | "uniq" | "cut" => {}
+            "cd" | "echo" | "printf" | "pwd" | "true" | "uniq" | "cut" | "wc" => {}
             "sort" if !has(&["-o", "--output"]) => {}
             "cat" | "nl" | "head" => paths.extend(operands.cloned()),
             "tail" if !has(&["-f", "-F", "--follow"]) => paths.extend(operands.cloned()),

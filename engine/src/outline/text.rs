@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::base::json::{Json, quote};
-use crate::outline::envelope::{Envelope, SEPARATOR};
+use crate::contract::Status;
+use crate::outline::envelope::{self, Contents, Place, SEPARATOR};
 
 /// A part of the text and what takes its place.
 pub type Splice<'a> = (Range<usize>, &'a str);
@@ -19,7 +20,8 @@ pub struct Text {
     literals: Vec<Range<usize>>,
     /// The block list that holds the literals, if they are in one.
     blocks: Option<Range<usize>>,
-    is_wrapped: bool,
+    /// Of text in envelopes, each piece's literal and its place there. Otherwise each literal is a piece.
+    places: Vec<(usize, Place)>,
     /// An envelope that holds no string has no place for a note.
     pub is_bare_envelope: bool,
     /// Writing it back would replace a lone surrogate, which only a redaction may do.
@@ -61,29 +63,42 @@ impl Text {
     }
 
     /// Looks through a JSON envelope, if the text is one. Also says whether that reports a failure.
-    pub fn unwrapped(self) -> (Text, bool) {
-        let Some(wrapped) = Envelope::detect(&self.decoded).filter(|_| self.literals.len() == 1) else {
+    pub fn unwrapped(mut self) -> (Text, bool) {
+        let Some(contents) = envelope::find_around(&self.decoded).filter(|_| self.literals.len() == 1) else {
             return (self, false);
         };
-        let Some(values) = wrapped.values() else {
-            return (Text { is_lossy: true, ..self }, false);
+        let status = self.enter(vec![contents]);
+        if let Some((_, Place::Plain(appended))) = self.places.last() {
+            self.appended_at = Some(self.decoded.len() - appended.len());
+        }
+        (self, status == Status::Error)
+    }
+
+    /// Looks through the envelopes that `find` sees in each string. Gives the worst that they report.
+    pub fn open(&mut self, find: impl Fn(&str) -> Contents) -> Status {
+        let found: Vec<_> = (0..self.literals.len()).map(|at| find(&self.decoded[self.piece(at)])).collect();
+        let holds_none = found.iter().all(|contents| contents.statuses.is_empty());
+        if holds_none || !self.places.is_empty() { Status::Unknown } else { self.enter(found) }
+    }
+
+    /// `found` is what each literal holds.
+    fn enter(&mut self, found: Vec<Contents>) -> Status {
+        let (mut places, mut statuses) = (Vec::new(), Vec::new());
+        for (literal, contents) in found.into_iter().enumerate() {
+            places.extend(contents.places.into_iter().map(|place| (literal, place)));
+            statuses.extend(contents.statuses);
+        }
+        let read = |(literal, place): &(usize, Place)| place.read(&self.decoded[self.piece(*literal)]);
+        let Some(pieces) = places.iter().map(read).collect::<Option<Vec<_>>>() else {
+            self.is_lossy = true;
+            return Status::Unknown;
         };
-        let is_bare_envelope = values.is_empty();
-        let (inner, failed) = (Text::read_only(values), wrapped.reports_failure());
-        let appended_at =
-            (!wrapped.appended.is_empty()).then(|| inner.decoded.len() - wrapped.appended.len());
-        (
-            Text {
-                literals: self.literals,
-                blocks: self.blocks,
-                is_wrapped: true,
-                is_bare_envelope,
-                is_lossy: self.is_lossy,
-                appended_at,
-                ..inner
-            },
-            failed,
-        )
+        Text { decoded: self.decoded, joins: self.joins, .. } = Text::read_only(pieces);
+        (self.is_bare_envelope, self.places) = (places.is_empty(), places);
+        [Status::Error, Status::Unknown]
+            .into_iter()
+            .find(|status| statuses.contains(status))
+            .unwrap_or(Status::Ok)
     }
 
     pub fn is_writable(&self) -> bool {
@@ -116,16 +131,21 @@ impl Text {
                 group.iter().map(|(at, note)| (at.start - start..at.end - start, *note)).collect::<Vec<_>>(),
             )
         });
-        if !self.is_wrapped {
+        if self.places.is_empty() {
             let rewrite = |(number, splices): (usize, Vec<Splice>)| {
                 (self.literals[number].clone(), quote(&apply(&self.decoded[self.piece(number)], splices)))
             };
             return by_piece.map(rewrite).collect();
         }
-        let literal = self.literals[0].clone();
-        let envelope = Json::trusted(&message[literal.clone()]).string().unwrap_or_default();
-        let rewritten = Envelope::detect(&envelope).map(|wrapped| wrapped.splice(by_piece));
-        rewritten.map(|text| (literal, quote(&text))).into_iter().collect()
+        let (mut by_piece, mut replacements) = (by_piece.peekable(), Vec::new());
+        while let Some(literal) = by_piece.peek().map(|(number, _)| self.places[*number].0) {
+            let whole = Json::trusted(&message[self.literals[literal].clone()]).string().unwrap_or_default();
+            let inside =
+                std::iter::from_fn(|| by_piece.next_if(|(number, _)| self.places[*number].0 == literal));
+            let outer = inside.flat_map(|(number, splices)| self.places[number].1.outward(&whole, splices));
+            replacements.push((self.literals[literal].clone(), quote(&apply(&whole, outer))));
+        }
+        replacements
     }
 
     /// Puts `note` in the place of the whole content.

@@ -151,6 +151,10 @@ impl Ledger {
         self.head().map_or(0, |head| head.anchors)
     }
 
+    pub fn unopened(&self) -> u32 {
+        self.head().map_or(0, |head| head.unopened)
+    }
+
     /// Oldest first.
     pub fn records(&self) -> impl DoubleEndedIterator<Item = &Record> + ExactSizeIterator {
         self.line.iter().map(|entry| &entry.record)
@@ -183,6 +187,7 @@ impl Ledger {
                 parent: None,
                 at,
                 past,
+                unopened: self.unopened(),
                 verdict,
             };
             self.line.push(Entry { record, hash, id: None });

@@ -24,6 +24,9 @@ pub struct Record {
     /// What the records before it hold, by which the loss of one can be judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub past: Past,
+    /// The anchors that version 1 recorded. Spans count their scripts and the output of those as written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unopened: u32,
     #[serde(flatten)]
     pub verdict: Verdict,
 }

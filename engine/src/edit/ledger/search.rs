@@ -86,7 +86,9 @@ pub fn search(files: [&[u8]; 2], session: &str, outline: &Outline, old: &version
         is_as_stored &= is_in_own_file && !is_orphan && line.version == VERSION;
         let hash = outline.prefix_hash(anchors);
         let past_now = if line.version == 1 { past } else { record.past };
-        let record = Record { v: VERSION, anchors, hash: format!("{hash:032x}"), past: past_now, ..record };
+        let unopened = if line.version == 1 { anchors } else { record.unopened };
+        let record =
+            Record { v: VERSION, unopened, anchors, hash: format!("{hash:032x}"), past: past_now, ..record };
         past = record.total();
         found.line.push(Entry { record, hash, id: is_as_stored.then_some(line.id) });
     }

@@ -56,7 +56,8 @@ impl Conversation {
         if request.cold {
             self.ledger.start_over();
         }
-        if followed.has_other_steps || request.cold || self.is_ahead && !request.peek {
+        let is_read_otherwise = !self.outline.leaves_unopened(self.ledger.unopened());
+        if followed.has_other_steps || is_read_otherwise || request.cold || self.is_ahead && !request.peek {
             self.replay(&mut stale);
         }
         self.has_loss |= followed.has_loss;

@@ -1,6 +1,7 @@
 //! Keeps the edits in force and the ledger in step.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{Conversation, Means};
 use crate::Error;
@@ -13,6 +14,9 @@ impl Conversation {
     /// Starts again from what the ledger has for this request, and has the stages do so too. `stale` gets
     /// the messages whose patch may not hold.
     pub(super) fn replay(&mut self, stale: &mut BTreeSet<u32>) {
+        if !self.outline.leaves_unopened(self.ledger.unopened()) {
+            Arc::make_mut(&mut self.outline).leave_unopened(self.ledger.unopened());
+        }
         (self.is_ahead, self.in_force) = (false, InForce::default());
         for record in self.ledger.records() {
             self.in_force.skip_to(record.past.edits);
