@@ -37,7 +37,7 @@ class Client:
 
 
 @pytest.fixture
-def client(cli, node24, tools, tmp_path):
+def client(request, cli, node24, tools, tmp_path):
     def install(folder):
         npm = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
         path = {"PATH": f"{node24.parent}{os.pathsep}{os.environ['PATH']}"}
@@ -47,6 +47,7 @@ def client(cli, node24, tools, tmp_path):
 
     sdk = install_once(tools / f"mcp-sdk-{SDK}", install)
     command = [node24, Path(__file__).parent / "drivers/mcp.mjs", sdk, cli, "mcp"]
+    command += getattr(request, "param", [])
     with subprocess.Popen(
         command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
@@ -100,6 +101,13 @@ def test_every_tool_is_listed_and_answers(client, run, home, tmp_path):
     assert len(client.tools) == 9
     writers = [name for name, tool in client.tools.items() if not tool["annotations"]["readOnlyHint"]]
     assert writers == ["jev_capture", "jev_pin"]
+
+
+@pytest.mark.parametrize("client", [["--recall-only"]], indirect=True)
+def test_recall_is_served_alone_without_memory(client):
+    assert list(client.tools) == ["jev_recall"]
+    assert client.tools["jev_recall"]["_meta"] == {"anthropic/alwaysLoad": True}
+    assert "no copy has that ref" in client.error("jev_recall", ref="3fa94c01d2")
 
 
 def test_no_call_gets_a_secret_or_another_workspace(client, run, tmp_path_factory):

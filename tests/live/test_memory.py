@@ -51,6 +51,16 @@ def test_a_turn_is_captured_and_evidence_is_chosen_once(start, cli, kind):
         assert RULE not in harness.stored()
 
 
+@pytest.mark.parametrize("kind", [OpenCodeV1, OpenCodeV2])
+def test_a_subagents_brief_is_not_stored_as_the_users(start, cli, kind):
+    with start(kind) as harness:
+        harness.configure("deadline_ms = 60000\n[memory]\nplugin_capture = true\n")
+        harness.environment["JEV_WASM_CLI"] = str(cli)
+        harness.turn("delegate")
+        wait_for_capture(harness, cli, "Please work on", "The delegate script is done.")
+        assert harness.run(cli, "memory", "retrieve", "--max-chars=100000").count("| user prompt |") == 1
+
+
 def test_opencode_retrieves_over_mcp_what_pi_captured(start, cli):
     with start(Pi) as pi, start(OpenCodeV1) as opencode:
         pi.configure("[memory]\nplugin_capture = true\n")

@@ -15,7 +15,8 @@ fn enrich_asks_once_for_each_source_and_its_roles_route_queries() {
     });
     mock.serve_for(&scratch);
     let [rule, _, newest] =
-        ["no firing on Sundays", "the shed, password=Zq9", "clay"].map(|text| scratch.capture(text));
+        ["no firing on Sundays", "the shed, password=Zq9, secret: Zq9 is its word", "clay"]
+            .map(|text| scratch.capture(text));
     assert_eq!(scratch.memory(&["enrich", "--limit", "1"])["refs"], json!([newest]));
     assert_eq!(scratch.found("requirements").len(), 0);
     assert_eq!([(); 2].map(|()| scratch.memory(&["enrich"])["enriched"].clone()), [2, 0]);

@@ -77,6 +77,28 @@ fn some_events_leave_nothing() {
 }
 
 #[test]
+fn only_what_a_person_typed_is_stored_as_a_prompt() {
+    let stored = |event: Value| captured("UserPromptSubmit", event).map(|(_, text)| text);
+    for event in [
+        json!({"prompt": "<task-notification>\n<task-id>b1</task-id>\n</task-notification>\nRead the output file."}),
+        json!({"prompt": "<teammate-message teammate_id=\"a\">the kiln is hot</teammate-message>"}),
+        json!({"prompt": "<system-reminder>Be brief.</system-reminder>"}),
+        json!({"prompt": "This session is being continued from a previous conversation that ran out."}),
+        json!({"prompt": "check the kiln", "source": "loop_wakeup"}),
+        json!({"prompt": "check the kiln", "agent_id": "a1"}),
+        json!({"extra": {"user_message": "check the kiln", "platform": "subagent"}}),
+    ] {
+        assert_eq!(stored(event), None);
+    }
+    let beside =
+        "<ide_opened_file>a.rs</ide_opened_file>\nfix it\n<system-reminder>Be brief.</system-reminder>";
+    assert_eq!(stored(json!({"prompt": beside, "source": "sdk"})).unwrap(), "fix it");
+    for typed in ["<my-button>Go</my-button> is too wide", "what is a <task-notification>?"] {
+        assert_eq!(stored(json!({"prompt": typed})).unwrap(), typed);
+    }
+}
+
+#[test]
 fn evidence_is_what_the_session_lacks_until_it_is_compacted() {
     let scratch = Scratch::new();
     scratch.hook("a", "PostToolUse", shell("make", "kiln too hot"));
@@ -86,8 +108,6 @@ fn evidence_is_what_the_session_lacks_until_it_is_compacted() {
     assert_eq!(scratch.hook("a", "SessionStart", json!({"source": "compact"})), json!({}));
     assert!(scratch.evidence("a", "too hot").contains("kiln too hot"));
 
-    let started = scratch.hook("c", "SessionStart", json!({"source": "startup"}));
-    assert_eq!(started["hookSpecificOutput"]["hookEventName"], "SessionStart");
     let hermes = scratch.hook("d", "pre_llm_call", json!({"extra": {"user_message": "the kiln"}}));
     assert!(hermes["context"].as_str().unwrap().contains("kiln too hot"));
 }

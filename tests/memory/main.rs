@@ -4,9 +4,11 @@ mod commands;
 mod durability;
 mod evaluator;
 mod evidence;
+mod forgetting;
 mod hooks;
 mod http;
 mod import;
+mod relevance;
 mod retrieval;
 mod secrets;
 
@@ -28,7 +30,7 @@ trait Remembering {
     fn evidence(&self, session: &str, prompt: &str) -> String;
     fn database_file(&self) -> PathBuf;
     fn database(&self) -> rusqlite::Connection;
-    /// Whether any of memory's files holds these bytes.
+    /// Whether any file of the home holds these bytes.
     fn stores(&self, text: &str) -> bool;
 }
 
@@ -78,7 +80,7 @@ impl Remembering for Scratch {
 
     fn stores(&self, text: &str) -> bool {
         let holds = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(text);
-        self.files("home/memory").into_iter().any(holds)
+        self.files("home").into_iter().any(holds)
     }
 }
 

@@ -36,7 +36,7 @@ impl Default for MemorySettings {
             hook_evidence: true,
             plugin_capture: false,
             plugin_evidence: false,
-            evidence_chars: 6000,
+            evidence_chars: 2000,
             keep_days: 30,
             skip_tools: Vec::new(),
         }

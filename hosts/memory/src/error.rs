@@ -14,6 +14,8 @@ pub enum Error {
     File { file: String, problem: String },
     #[error("cannot use the memory database: {0}")]
     Database(rusqlite::Error),
+    #[error(transparent)]
+    Home(#[from] jev_engine::Error),
 }
 
 // Not `#[from]`, which would have the cause printed twice.

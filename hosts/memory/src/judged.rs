@@ -68,7 +68,7 @@ fn classify(memory: &Memory, client: &Client, reference: &str) -> Result<()> {
 /// One call orders the best few candidates. If it fails, the local order stands.
 pub fn retrieve(memory: &Memory, client: &Client, query: &str, budget: usize) -> Result<Pack> {
     Pack::check_budget(budget)?;
-    let mut ranking = memory.rank(query, None)?;
+    let mut ranking = memory.rank(query)?;
     let excerpt = |(at, candidate)| Some((at, memory.excerpt(&ranking, candidate, EXCERPT_CHARACTERS).ok()?));
     let asked: Vec<(usize, String)> =
         ranking.candidates.iter().enumerate().filter_map(excerpt).take(RERANKED).collect();

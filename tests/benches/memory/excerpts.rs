@@ -17,7 +17,7 @@ const KINDS: [&str; 3] = ["a name", "three words of a quoted line", "the prose b
 type Tally = [u32; 4];
 
 fn ask(memory: &Memory, query: &str, wanted: &str, tally: &mut Tally) -> Result<()> {
-    let ranking = memory.rank(&query.chars().take(QUERY_LIMIT).collect::<String>(), None)?;
+    let ranking = memory.rank(&query.chars().take(QUERY_LIMIT).collect::<String>())?;
     let pack = memory.pack(&ranking, BUDGET)?;
     let holds = |reference: &str, offset, length| -> Result<bool> {
         Ok(memory.hydrate(reference, offset, length)?.text.contains(wanted))

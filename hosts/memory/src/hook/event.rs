@@ -1,10 +1,12 @@
 //! Reads what a harness hands its hook.
 
 use jev_engine::base::json::{Json, quote};
-use jev_engine::base::secrets::is_credential_name;
+use jev_engine::base::secrets::{MASK, is_credential_name, mask};
 use jev_engine::contract::ToolKind;
 use jev_engine::outline::tool_kind::classify;
 
+use super::authorship;
+use crate::store::sources::PROMPT_ORIGIN;
 use crate::{Error, Result};
 
 /// Their results only repeat the agent's own plan.
@@ -38,6 +40,15 @@ pub struct Call {
     pub arguments: String,
 }
 
+/// What an event can return evidence for.
+pub enum Occasion {
+    /// A resumed or forked session may have been given some under another id.
+    Start {
+        has_past: bool,
+    },
+    Prompt(String),
+}
+
 pub struct Event {
     pub name: String,
     pub dialect: Dialect,
@@ -45,8 +56,7 @@ pub struct Event {
     pub cwd: Option<String>,
     pub transcript: Option<String>,
     pub text: Option<Text>,
-    /// What to find evidence for, where the event can return some.
-    pub query: Option<String>,
+    pub occasion: Option<Occasion>,
     /// The session has lost its context.
     pub is_compaction: bool,
     /// It carries the parent's session id, but the parent never sees the text.
@@ -81,16 +91,29 @@ impl Event {
         let is_compaction = matches!(&*name, "PreCompact" | "PostCompact")
             || string(&["source"]).is_some_and(|source| source == "compact")
             || prompt.as_ref().is_some_and(|prompt| prompt.split_whitespace().next() == Some("/compact"));
+        let is_in_subagent = value(&["agent_id"]).is_some() && name != "SubagentStop";
+        let is_machine_made =
+            is_in_subagent || value(&["source", "platform"]).is_some_and(authorship::is_machine);
+        let prompt =
+            prompt.as_deref().filter(|_| !is_machine_made).and_then(authorship::typed).map(String::from);
         let said = |origin: &str, content: Option<String>| {
             Some(Text { origin: origin.into(), content: content?, call: None })
         };
         let reply = || string(&["last_assistant_message", "assistant_response", "child_summary", "response"]);
-        let (text, query) = match &*name {
+        let (text, occasion) = match &*name {
             _ if is_compaction => (None, None),
-            "SessionStart" => (None, Some(String::new())),
-            "UserPromptSubmit" | "pre_llm_call" => (said("user prompt", prompt.clone()), prompt),
-            "prompt" => (said("user prompt", prompt), None),
-            "evidence" => (None, Some(prompt.unwrap_or_default())),
+            "SessionStart" => (
+                None,
+                Some(Occasion::Start {
+                    has_past: string(&["source"])
+                        .is_some_and(|source| source == "resume" || source == "fork"),
+                }),
+            ),
+            "UserPromptSubmit" | "pre_llm_call" => {
+                (said(PROMPT_ORIGIN, prompt.clone()), prompt.map(Occasion::Prompt))
+            }
+            "prompt" => (said(PROMPT_ORIGIN, prompt), None),
+            "evidence" => (None, prompt.map(Occasion::Prompt)),
             "Stop" | "post_llm_call" | "reply" => (said("assistant reply", reply()), None),
             "SubagentStop" | "subagent_stop" => (said("subagent report", reply()), None),
             "PostToolUse" | "PostToolUseFailure" | "post_tool_call" | "tool" => {
@@ -105,16 +128,16 @@ impl Event {
             }
             _ => return Ok(None),
         };
-        let is_in_subagent = value(&["agent_id"]).is_some() && name != "SubagentStop";
-        let (cwd, transcript) = (string(&["cwd"]), string(&["transcript_path"]));
+        let (cwd, transcript) =
+            (string(&["cwd"]), string(&["transcript_path"]).filter(|path| mask(path) == *path));
         Ok(Some(Event {
             name,
             dialect,
-            session,
+            session: mask(&session),
             cwd,
             transcript,
             text,
-            query,
+            occasion,
             is_compaction,
             is_in_subagent,
         }))
@@ -134,8 +157,17 @@ fn tool_text(tool: String, arguments: Json, content: String) -> Option<Text> {
     let subject = SUBJECT_KEYS.iter().map(|key| fields.get(key)).filter(|value| value.is_truthy()).take(2);
     let words: Vec<_> = subject.flat_map(Json::strings).filter_map(Json::string).collect();
     let origin = if words.is_empty() { tool.clone() } else { format!("{tool}: {}", words.join(" ")) };
+    let content = if prints_credential(&origin, &content) { MASK.into() } else { content };
     let call = Some(Call { tool, arguments: arguments.raw().into() });
     (!content.trim().is_empty()).then_some(Text { origin, content, call })
+}
+
+/// After `echo $DB_PASSWORD` or `gh auth token`, only the command says what the one word of output is.
+fn prints_credential(origin: &str, content: &str) -> bool {
+    let (value, name) =
+        (content.trim(), origin.trim_end_matches(['"', '}']).rsplit([' ', '$', '{', '/']).next());
+    let is_named = name.is_some_and(|name| is_credential_name(name) && origin.contains(": "));
+    is_named && !value.contains(char::is_whitespace) && mask(&format!("PASSWORD={value}")).ends_with(MASK)
 }
 
 /// Hermes' results are JSON in a string, at times with a warning after it.

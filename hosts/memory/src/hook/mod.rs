@@ -1,5 +1,6 @@
 //! Captures one event of a harness, and answers it with evidence.
 
+mod authorship;
 pub(crate) mod event;
 
 use std::io::{self, Read};
@@ -9,9 +10,10 @@ use jev_engine::base::secrets::mask;
 use jev_engine::bus::last_run::{LastRun, hooks_of};
 use serde_json::{Value, json};
 
-use self::event::{Dialect, Event, Text};
+use self::event::{Dialect, Event, Occasion, Text};
 use crate::redactor::Redactor;
-use crate::{Access, Capture, Lifetime, Memory, Place, QUERY_LIMIT, REQUEST_LIMIT, now};
+use crate::search::pack::quoted_refs;
+use crate::{Access, Capture, Lifetime, Memory, Place, REQUEST_LIMIT, now};
 
 const ORIGIN_CHARACTERS: usize = 300;
 
@@ -37,9 +39,9 @@ impl Hook<'_> {
             Dialect::Hermes if is_shared_gateway() => (false, false),
             _ => (settings.hook_capture, settings.hook_evidence),
         };
-        let (text, query) =
-            (event.text.take().filter(|_| captures), event.query.take().filter(|_| retrieves));
-        if text.is_none() && query.is_none() && !event.is_compaction {
+        let (text, occasion) =
+            (event.text.take().filter(|_| captures), event.occasion.take().filter(|_| retrieves));
+        if text.is_none() && occasion.is_none() && !event.is_compaction {
             return Ok(None);
         }
         let capture = text.map(|text| self.redacted(text, &event)).transpose()?;
@@ -48,10 +50,13 @@ impl Hook<'_> {
         if event.is_compaction {
             memory.clear_seen(&event.session)?;
         }
+        // The prompt is stored afterwards, or it would be the best match for itself.
+        let answer = occasion
+            .map_or(Ok(None), |occasion| evidence(&memory, &occasion, settings.evidence_chars, &event));
         if let Some(capture) = capture {
             store(&memory, &capture, &event)?;
         }
-        query.map_or(Ok(None), |query| evidence(&memory, &query, settings.evidence_chars, &event))
+        answer
     }
 
     fn redacted(&self, Text { origin, content, call }: Text, event: &Event) -> Result<Capture> {
@@ -74,16 +79,22 @@ fn store(memory: &Memory, capture: &Capture, event: &Event) -> Result<()> {
         event
             .transcript
             .iter()
-            .try_for_each(|path| memory.note_transcript(&event.session, &capture.harness, path))
+            .try_for_each(|path| memory.note_transcript(&event.session, &mask(&capture.harness), path))
     })?)
 }
 
-fn evidence(memory: &Memory, query: &str, budget: usize, event: &Event) -> Result<Option<Value>> {
-    let query: String = query.chars().take(QUERY_LIMIT).collect();
-    let pack = memory.pack(&memory.rank(&query, Some(&event.session))?, budget)?;
-    if pack.evidence.is_empty() {
-        return Ok(None);
-    }
+fn evidence(memory: &Memory, occasion: &Occasion, budget: usize, event: &Event) -> Result<Option<Value>> {
+    let prompt = match occasion {
+        Occasion::Prompt(prompt) => Some(&**prompt),
+        Occasion::Start { has_past } => {
+            let transcript = event.transcript.as_ref().filter(|_| *has_past);
+            let past = transcript.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
+            memory
+                .write(|| quoted_refs(&past).try_for_each(|given| memory.note_seen(&event.session, given)))?;
+            None
+        }
+    };
+    let Some(pack) = memory.evidence(prompt, &event.session, budget)? else { return Ok(None) };
     // A plugin's evidence is not in the history, and it may have to ask again.
     if event.dialect != Dialect::Plugin {
         memory.write(|| {

@@ -21,7 +21,7 @@ const K1: f64 = 1.2;
 const B: f64 = 0.5;
 const TYPICAL_TERMS: f64 = 150.0;
 
-const STOP_WORDS: [&str; 48] = [
+pub(super) const STOP_WORDS: [&str; 48] = [
     "a", "about", "an", "and", "are", "as", "at", "be", "by", "can", "did", "do", "does", "for", "from",
     "has", "have", "how", "i", "in", "is", "it", "me", "my", "of", "on", "or", "our", "please", "s", "so",
     "that", "the", "this", "to", "was", "we", "were", "what", "when", "where", "which", "who", "why", "will",
@@ -33,6 +33,10 @@ const STOP_WORDS: [&str; 48] = [
 pub(crate) struct Weights(Vec<(String, f64)>);
 
 impl Weights {
+    pub fn of(&self, term: &str) -> Option<f64> {
+        self.0.iter().find(|(known, _)| known == term).map(|&(_, weight)| weight)
+    }
+
     /// Scores one text after another.
     pub fn scorer(&self) -> impl FnMut(&[&str]) -> f64 {
         let position = |term: &String| self.0.iter().position(|(known, _)| known == term);
@@ -66,6 +70,9 @@ impl Weights {
 pub(crate) struct Hit {
     pub source: i64,
     pub passage: std::ops::Range<usize>,
+    pub text: String,
+    /// Empty for any passage but the first.
+    pub origin: String,
     score: f64,
 }
 
@@ -84,8 +91,12 @@ fn query_terms(query: &str) -> Vec<String> {
 }
 
 impl Memory {
-    /// Best first, one for each source that `is_wanted`.
-    pub(crate) fn search(&self, query: &str, is_wanted: impl Fn(i64) -> bool) -> Result<(Vec<Hit>, Weights)> {
+    /// Best first, one for each source. `is_wanted` is shown each passage that is read, with its source.
+    pub(crate) fn search(
+        &self,
+        query: &str,
+        mut is_wanted: impl FnMut(i64, &str) -> bool,
+    ) -> Result<(Vec<Hit>, Weights)> {
         let terms = self.look_up(query)?;
         let candidates = self.candidates(&terms)?;
         let weights = Weights(terms.into_iter().map(|term| (term.text, term.weight)).collect());
@@ -99,12 +110,15 @@ impl Memory {
                     [passage],
                 )?
                 .pop();
-            let Some((source, start, text, origin)) = found.filter(|row| is_wanted(row.0)) else { continue };
+            let Some((source, start, text, origin)) = found.filter(|row| is_wanted(row.0, &row.2)) else {
+                continue;
+            };
             let passage = start as usize..start as usize + text.len();
             // Agents read the same file again and again, and copies must not use up the places.
-            let score =
-                *scores.entry((origin, text)).or_insert_with_key(|(origin, text)| score(&[origin, text]));
-            hits.push(Hit { source, passage, score });
+            let score = *scores
+                .entry((origin.clone(), text.clone()))
+                .or_insert_with_key(|(origin, text)| score(&[origin, text]));
+            hits.push(Hit { source, passage, text, origin, score });
             if scores.len() == PASSAGES_SCORED {
                 break;
             }
@@ -166,7 +180,11 @@ impl Memory {
     }
 
     /// The newest passages that hold all the terms. A term has no quote in it, so quoted it is only text.
-    fn matches<'a>(&self, terms: impl IntoIterator<Item = &'a String>, limit: usize) -> Result<Vec<i64>> {
+    pub(super) fn matches<'a>(
+        &self,
+        terms: impl IntoIterator<Item = &'a String>,
+        limit: usize,
+    ) -> Result<Vec<i64>> {
         let quoted: Vec<String> = terms.into_iter().map(|term| format!("\"{term}\"")).collect();
         self.column(
             "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?",

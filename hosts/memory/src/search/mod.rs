@@ -5,4 +5,5 @@ pub mod excerpt;
 pub mod pack;
 pub mod passages;
 pub mod rank;
+mod relevance;
 pub mod terms;

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::error::within;
 use crate::search::excerpt;
+use crate::store::sources::REF_DIGITS;
 use crate::{Candidate, Error, Memory, Ranking, Result, Source};
 
 pub(crate) const OPENING_TAG: &str = "[JEV_CONTEXT_EVIDENCE_V1]";
@@ -60,7 +61,7 @@ impl Pack {
 
 impl Memory {
     pub fn retrieve(&self, query: &str, budget: usize) -> Result<Pack> {
-        self.pack(&self.rank(query, None)?, budget)
+        self.pack(&self.rank(query)?, budget)
     }
 
     /// The part of a candidate that matched, for an evaluator to judge.
@@ -144,6 +145,12 @@ impl Memory {
             warnings,
         })
     }
+}
+
+/// The sources that the packs in `text` quote, also where a pack stands inside JSON.
+pub(crate) fn quoted_refs(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("END src_")
+        .filter_map(|(at, mark)| text.get(at + "END ".len()..at + mark.len() + REF_DIGITS))
 }
 
 /// A text cannot hold its own hash, so it cannot end its quotation early.

@@ -1,12 +1,17 @@
 //! Cuts text into the pieces that are indexed and quoted.
 
+use std::collections::HashSet;
 use std::ops::Range;
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::search::terms::is_in_word;
 
 /// A longer line is cut between words.
 const SEGMENT_BYTES: usize = 400;
 const PASSAGE_BYTES: usize = 1200;
+/// A shorter line, such as a closing brace, says nothing of where it is from.
+const LEAST_LINE: usize = 8;
 
 /// Lines, or parts of long ones. Together they are the whole text.
 pub(crate) fn segments(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -35,4 +40,19 @@ pub(crate) fn passages(text: &str) -> Vec<Range<usize>> {
         }
     }
     passages
+}
+
+/// The same for a line with and without its number and its indentation.
+pub(crate) fn line_hash(line: &str) -> u64 {
+    xxh3_64(unnumbered(line).as_bytes())
+}
+
+fn unnumbered(line: &str) -> &str {
+    line.trim_start_matches(|character: char| character.is_ascii_digit() || " \t:|→".contains(character))
+        .trim_end()
+}
+
+/// Of the lines by which a text can be recognised.
+pub(crate) fn line_hashes(text: &str) -> HashSet<u64> {
+    text.lines().filter(|line| unnumbered(line).len() >= LEAST_LINE).map(line_hash).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::error::within;
-use crate::search::bm25::Weights;
+use crate::search::bm25::{Hit, Weights};
 use crate::store::features::{Signals, roles_named};
 use crate::{Memory, Result};
 
@@ -56,29 +56,45 @@ impl Ranking {
 struct Pool<'a> {
     memory: &'a Memory,
     roles: Vec<&'static str>,
-    excluded: HashSet<i64>,
+    excluded: &'a HashSet<i64>,
     candidates: Vec<Candidate>,
 }
 
 impl Memory {
-    /// A blank query finds the newest sources. What `session` has seen is left out.
-    pub fn rank(&self, query: &str, session: Option<&str>) -> Result<Ranking> {
+    /// A blank query finds the newest sources.
+    pub fn rank(&self, query: &str) -> Result<Ranking> {
         within("the query's length", query.chars().count(), 0..=QUERY_LIMIT)?;
         self.read(|| {
-            let excluded = self.column("SELECT source FROM seen WHERE session = ?", [session])?;
-            let excluded = excluded.into_iter().collect();
-            let mut pool = Pool { memory: self, roles: roles_named(query), excluded, candidates: Vec::new() };
-            let weights = pool.add_by_words(query)?;
-            for id in self.column("SELECT id FROM sources WHERE pinned", [])? {
-                pool.add(id, 0.0)?;
+            let (hits, weights) = self.search(query, |_, _| true)?;
+            let mut pool = Pool {
+                memory: self,
+                roles: roles_named(query),
+                excluded: &HashSet::new(),
+                candidates: Vec::new(),
+            };
+            pool.add_hits(hits)?;
+            if query.trim().is_empty() {
+                let newest =
+                    self.column("SELECT id FROM sources ORDER BY id DESC LIMIT ?", [BY_WORDS as i64])?;
+                (1..)
+                    .zip(newest)
+                    .try_for_each(|(place, id)| pool.add(id, 1.0 / f64::from(place)).map(drop))?;
             }
             pool.add_by_role()?;
-            pool.add_by_link()?;
-            pool.put_successors_first()?;
-            let mut ranking = Ranking { candidates: pool.candidates, weights };
-            ranking.sort();
-            Ok(ranking)
+            pool.finish(weights)
         })
+    }
+
+    /// These hits, the pins, and what is linked to them.
+    pub(super) fn rank_hits(
+        &self,
+        hits: Vec<Hit>,
+        weights: Weights,
+        excluded: &HashSet<i64>,
+    ) -> Result<Ranking> {
+        let mut pool = Pool { memory: self, roles: Vec::new(), excluded, candidates: Vec::new() };
+        pool.add_hits(hits)?;
+        pool.finish(weights)
     }
 }
 
@@ -110,21 +126,24 @@ impl Pool<'_> {
         Ok(self.candidates.last_mut())
     }
 
-    fn add_by_words(&mut self, query: &str) -> Result<Weights> {
-        let (hits, weights) = self.memory.search(query, |id| !self.excluded.contains(&id))?;
-        let found: Vec<_> = if query.trim().is_empty() {
-            let newest =
-                self.memory.column("SELECT id FROM sources ORDER BY id DESC LIMIT ?", [BY_WORDS as i64])?;
-            newest.into_iter().map(|id| (id, None)).collect()
-        } else {
-            hits.into_iter().take(BY_WORDS).map(|hit| (hit.source, Some(hit.passage))).collect()
-        };
-        for (place, (id, passage)) in (1..).zip(found) {
-            if let Some(candidate) = self.add(id, 1.0 / f64::from(place))? {
-                candidate.passage = passage;
+    fn add_hits(&mut self, hits: Vec<Hit>) -> Result<()> {
+        for (place, hit) in (1..).zip(hits).take(BY_WORDS) {
+            if let Some(candidate) = self.add(hit.source, 1.0 / f64::from(place))? {
+                candidate.passage = Some(hit.passage);
             }
         }
-        Ok(weights)
+        Ok(())
+    }
+
+    fn finish(mut self, weights: Weights) -> Result<Ranking> {
+        for id in self.memory.column("SELECT id FROM sources WHERE pinned", [])? {
+            self.add(id, 0.0)?;
+        }
+        self.add_by_link()?;
+        self.put_successors_first()?;
+        let mut ranking = Ranking { candidates: self.candidates, weights };
+        ranking.sort();
+        Ok(ranking)
     }
 
     fn add_by_role(&mut self) -> Result<()> {

@@ -5,8 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jev_native::Home;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+use super::remask::SEALS;
 use crate::{Error, Result, Workspace};
 
 const SCHEMA: &str = include_str!("schema.sql");
@@ -24,6 +26,7 @@ pub struct Memory {
     pub(crate) connection: Connection,
     pub(crate) workspace: Workspace,
     pub(crate) file: PathBuf,
+    pub(crate) home: Home,
 }
 
 impl Memory {
@@ -41,7 +44,9 @@ impl Memory {
                 empty
             }
         };
-        Ok(Memory { connection, workspace: workspace.clone(), file })
+        let memory = Memory { connection, workspace: workspace.clone(), file, home: Home::new(home) };
+        memory.remask()?;
+        Ok(memory)
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -99,7 +104,7 @@ where
     Ok(statement.query_map(parameters, |row| T::try_from(row))?.collect::<rusqlite::Result<_>>()?)
 }
 
-fn connect(file: &Path) -> Result<Connection> {
+pub(super) fn connect(file: &Path) -> Result<Connection> {
     let open = || {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(file, flags)?;
@@ -140,7 +145,7 @@ fn create(file: &Path, workspace: &Workspace) -> Result<()> {
     let draft = tempfile::NamedTempFile::new_in(folder).map_err(|error| Error::file(folder, error.kind()))?;
     let draft = draft.into_temp_path();
     let connection = Connection::open(&draft)?;
-    connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {SCHEMA}"))?;
+    connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {SCHEMA} {SEALS}"))?;
     connection.execute("INSERT INTO about VALUES (?)", [workspace.name()])?;
     connection.execute_batch("COMMIT; PRAGMA journal_mode = WAL")?;
     connection.close().map_err(|(_, error)| error)?;

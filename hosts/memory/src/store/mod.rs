@@ -3,6 +3,8 @@
 pub mod database;
 pub mod features;
 pub mod forget;
+mod remask;
 pub mod sessions;
 pub mod sources;
+mod traces;
 pub mod workspace;

@@ -34,7 +34,7 @@ CREATE VIRTUAL TABLE words USING fts5 (
     terms, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
 );
 
--- Only where masking changed the text.
+-- Only where masking changed the text. What hooks captured has no credential here either.
 CREATE TABLE originals (
     source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
     text TEXT NOT NULL

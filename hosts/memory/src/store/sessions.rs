@@ -1,5 +1,7 @@
 //! What is known of the sessions that sources came from.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use crate::{Memory, Result};
@@ -67,6 +69,10 @@ impl Memory {
             [session, reference],
         )
         .map(drop)
+    }
+
+    pub(crate) fn seen(&self, session: &str) -> Result<HashSet<i64>> {
+        Ok(self.column("SELECT source FROM seen WHERE session = ?", [session])?.into_iter().collect())
     }
 
     /// After a compaction, everything may be offered again.

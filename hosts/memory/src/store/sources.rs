@@ -16,7 +16,9 @@ use crate::{Error, Memory, Result};
 pub const CONTENT_LIMIT: usize = 2_000_000;
 const LABEL_LIMIT: usize = 500;
 const PAGE_LIMIT: usize = 100_000;
-const REF_DIGITS: usize = 16;
+pub(crate) const REF_DIGITS: usize = 16;
+
+pub(crate) const PROMPT_ORIGIN: &str = "user prompt";
 
 pub const RELATIONS: [&str; 6] =
     ["supports", "contradicts", "supersedes", "attempted_to_fix", "resulted_in", "depends_on"];
@@ -25,7 +27,7 @@ pub const RELATIONS: [&str; 6] =
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
     Permanent,
-    /// As long as the settings keep what hooks captured.
+    /// As long as the settings keep what hooks captured. Nobody chose to store it, so only masked text is kept.
     Automatic,
     /// Unix milliseconds.
     Until(i64),
@@ -74,7 +76,8 @@ pub struct Source {
     pub sha256: String,
     /// Masked.
     pub text: String,
-    original: Option<String>,
+    pub(super) session: String,
+    pub(super) original: Option<String>,
 }
 
 /// Offsets count characters.
@@ -95,7 +98,13 @@ pub struct Page {
 
 impl Memory {
     /// The start of jev-context-fabric's id for the same source.
-    fn reference(&self, session: &str, harness: &str, origin: &str, content_sha256: &str) -> String {
+    pub(super) fn reference(
+        &self,
+        session: &str,
+        harness: &str,
+        origin: &str,
+        content_sha256: &str,
+    ) -> String {
         let identity = json!([self.workspace.name(), session, harness, origin, content_sha256]);
         format!("src_{}", &sha256(identity.to_string())[..REF_DIGITS])
     }
@@ -106,11 +115,11 @@ impl Memory {
         let Capture { content, lifetime, created, .. } = capture;
         let [session, harness, origin] =
             [&capture.session, &capture.harness, &capture.origin].map(|label| mask(label));
+        let (masked, automatic) = (mask(content), *lifetime == Lifetime::Automatic);
+        let content = if automatic { &masked } else { content };
         let (content_sha256, characters) = (sha256(content), content.chars().count());
         let reference = self.reference(&session, &harness, &origin, &content_sha256);
-        let automatic = *lifetime == Lifetime::Automatic;
         let expires = if let Lifetime::Until(time) = *lifetime { Some(time) } else { None };
-        let masked = mask(content);
         let indexed = index(&masked, &origin);
 
         let duplicate = self.write(|| {
@@ -123,22 +132,35 @@ impl Memory {
                 return Ok(true);
             }
             self.execute(
-                "INSERT INTO sources (ref, session, harness, origin, masked_sha256, characters, created, automatic, expires)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO sources (ref, seal, session, harness, origin, masked_sha256, characters, created, automatic, expires)
+                 VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![reference, session, harness, origin, sha256(&masked), characters as i64, created, automatic, expires],
             )?;
-            let id = self.connection.last_insert_rowid();
-            if masked != *content {
-                self.execute("INSERT INTO originals VALUES (?, ?)", params![id, content])?;
-            }
-            for (start, text, terms) in &indexed {
-                self.execute("INSERT INTO passages (source, start, text) VALUES (?, ?, ?)", params![id, start, text])?;
-                let passage = self.connection.last_insert_rowid();
-                self.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", params![passage, terms])?;
-            }
+            let original = Some(content.as_str()).filter(|&content| content != masked);
+            self.insert_text(self.connection.last_insert_rowid(), &indexed, original)?;
             Ok(false)
         })?;
         Ok(Captured { reference, sha256: content_sha256, characters, duplicate })
+    }
+
+    pub(super) fn insert_text(&self, id: i64, indexed: &[Passage], original: Option<&str>) -> Result<()> {
+        if let Some(original) = original {
+            self.execute("INSERT INTO originals VALUES (?, ?)", params![id, original])?;
+        }
+        for (start, text, terms) in indexed {
+            self.execute(
+                "INSERT INTO passages (source, start, text) VALUES (?, ?, ?)",
+                params![id, start, text],
+            )?;
+            let passage = self.connection.last_insert_rowid();
+            self.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", params![passage, terms])?;
+        }
+        Ok(())
+    }
+
+    /// As it is stored, unchecked.
+    pub(super) fn masked_text(&self, id: i64) -> Result<String> {
+        Ok(self.column::<String>("SELECT text FROM passages WHERE source = ? ORDER BY id", [id])?.concat())
     }
 
     /// Takes jev-context-fabric's long ids too.
@@ -159,30 +181,19 @@ impl Memory {
     pub fn source(&self, reference: &str) -> Result<Source> {
         self.read(|| {
             let (id, reference) = self.find(reference)?;
-            let (session, harness, origin, masked_sha256, original): (
-                String,
-                String,
-                String,
-                String,
-                Option<String>,
-            ) = self
-                .rows(
-                    "SELECT session, harness, origin, masked_sha256, originals.text
-                     FROM sources LEFT JOIN originals ON source = id WHERE id = ?",
-                    [id],
-                )?
-                .remove(0);
-            let text = self
-                .column::<String>("SELECT text FROM passages WHERE source = ? ORDER BY id", [id])?
-                .concat();
+            let sql = "SELECT session, harness, origin, masked_sha256, coalesce(seal, ref), originals.text
+                       FROM sources LEFT JOIN originals ON source = id WHERE id = ?";
+            let (session, harness, origin, masked_sha256, seal, original) =
+                self.rows::<(String, String, String, String, String, Option<String>)>(sql, [id])?.remove(0);
+            let text = self.masked_text(id)?;
             let text_sha256 = sha256(&text);
             let content_sha256 = original.as_ref().map_or_else(|| text_sha256.clone(), sha256);
             if text_sha256 != masked_sha256
-                || self.reference(&session, &harness, &origin, &content_sha256) != reference
+                || self.reference(&session, &harness, &origin, &content_sha256) != seal
             {
                 return Err(Error::Damaged(reference));
             }
-            Ok(Source { reference, origin, harness, sha256: content_sha256, text, original })
+            Ok(Source { reference, origin, harness, sha256: content_sha256, text, session, original })
         })
     }
 
@@ -226,8 +237,11 @@ impl Memory {
     }
 }
 
-/// Each passage's start, text and terms. The first is also found by the origin.
-fn index<'a>(text: &'a str, origin: &str) -> Vec<(i64, &'a str, String)> {
+/// Its start, text and terms.
+type Passage<'a> = (i64, &'a str, String);
+
+/// The first passage is also found by the origin.
+pub(super) fn index<'a>(text: &'a str, origin: &str) -> Vec<Passage<'a>> {
     let (mut lexicon, is_pack) = (Lexicon::new(|terms| terms.join(" ")), text.contains(OPENING_TAG));
     let describe = |range: std::ops::Range<usize>| {
         let (passage, mut terms) = (&text[range.clone()], String::new());

@@ -2,6 +2,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
+/// A folder of the home.
+pub const DATABASES: &str = "memory";
+
 /// The folder that a memory belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Workspace(String);
@@ -30,6 +33,6 @@ impl Workspace {
 
     /// A file each, so that no query, and no word count behind a ranking, can reach another's text.
     pub(crate) fn database(&self, home: &Path) -> PathBuf {
-        home.join("memory").join(format!("{}.sqlite3", &jev_engine::base::canonical::sha256(&self.0)[..32]))
+        home.join(DATABASES).join(format!("{}.sqlite3", &jev_engine::base::canonical::sha256(&self.0)[..32]))
     }
 }

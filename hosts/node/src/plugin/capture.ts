@@ -62,6 +62,7 @@ export function captureV1(cwd: string | undefined, memory: Memory): object {
   const at = ({ sessionID }: InSession): Place => ({ session: sessionID, cwd });
   return {
     "chat.message": quietly((input: InSession, { parts }: { parts: Block[] }) => memory.prompt(at(input), prose(parts))),
+    "tool.execute.before": quietly(({ tool }: { tool: string }, { args }: { args: unknown }) => memory.call(tool, args)),
     // A result from MCP has `content`.
     "tool.execute.after": quietly((input: InSession & { tool: string; args: unknown }, result: { output?: string; content?: unknown }) =>
       memory.tool(at(input), input.tool, input.args, result.output ?? result.content),
@@ -80,7 +81,7 @@ interface V2Call extends InSession {
 export interface V2Events {
   location?: { directory: string };
   session: { hook(name: "prompt", handler: (event: InSession & { prompt: { text: string } }) => unknown): Promise<unknown> };
-  tool: { hook(name: "execute.after", handler: (call: V2Call) => unknown): Promise<unknown> };
+  tool: { hook(name: "execute.before" | "execute.after", handler: (call: V2Call) => unknown): Promise<unknown> };
   event: { subscribe(): AsyncIterable<{ type: string; data: InSession & { text: string } }> };
 }
 
@@ -102,6 +103,7 @@ export async function captureV2(context: V2Events, memory: Memory): Promise<void
       ours.add(event.sessionID);
     }),
   );
+  await context.tool.hook("execute.before", quietly((call) => memory.call(call.tool, call.input)));
   await context.tool.hook(
     "execute.after",
     quietly((call) => memory.tool(at(call), call.tool, call.input, call.result?.content ?? call.result?.output ?? call.error?.message)),

@@ -5,6 +5,7 @@ import type { EngineBus } from "../engine.js";
 
 const CAPTURE_MS = 60_000;
 const EVIDENCE_MS = 6000;
+const SUBAGENT_TOOLS = ["task", "subagent"];
 const MISSING = "memory needs the jev-wasm command, which was not found; put it on PATH, or set JEV_WASM_CLI";
 
 /** Where an event happened. */
@@ -31,7 +32,9 @@ export class Memory {
   readonly #harness: string;
   readonly #bus: () => EngineBus;
   /** By session, until its next request. */
-  readonly #prompts = new Map<string, { place: Place; prompt: unknown }>();
+  readonly #prompts = new Map<string, { place: Place; prompt: string }>();
+  /** What agents have told subagents, until it arrives there in the user's role. */
+  readonly #briefs = new Set<string>();
 
   constructor(harness: string, bus: () => EngineBus) {
     this.#harness = harness;
@@ -42,8 +45,17 @@ export class Memory {
     return this.#bus().memorySettings().plugin_capture;
   }
 
-  /** Like the next two, it takes a string or the harness's content blocks, and does not wait. */
-  prompt(place: Place, prompt: unknown): void {
+  /** Before a tool runs. */
+  call(name: string, input: unknown): void {
+    const { prompt } = (input ?? {}) as { prompt?: unknown };
+    if (SUBAGENT_TOOLS.includes(name) && typeof prompt === "string" && prompt.trim()) this.#briefs.add(prompt.trim());
+  }
+
+  /** Like the next two, it does not wait. */
+  prompt(place: Place, prompt: string): void {
+    for (const brief of this.#briefs) {
+      if (prompt.includes(brief)) return void this.#briefs.delete(brief);
+    }
     this.#prompts.set(place.session, { place, prompt });
     void this.#hook("prompt", place, { prompt });
   }

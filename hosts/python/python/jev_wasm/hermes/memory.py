@@ -27,7 +27,7 @@ class Memory:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._show = warn
         # By session, from its first prompt until the request for it.
-        self._opening: dict[str, str] = {}
+        self._opening: dict[str, Mapping[str, object]] = {}
 
     def register(self, ctx: Any) -> None:
         ctx.register_hook("pre_llm_call", self._on_prompt)
@@ -36,19 +36,26 @@ class Memory:
 
     def evidence(self, session: str) -> str | None:
         """For a session's first request. The engine's ledger carries it from then on."""
-        prompt = self._opening.pop(session, None)
-        process = None if prompt is None else self._start("evidence", session, {"prompt": prompt})
+        fields = self._opening.pop(session, None)
+        process = None if fields is None else self._start("evidence", session, fields)
         return self._finish(process, EVIDENCE_SECONDS).get("context") if process else None
 
     def _warn(self, problem: str) -> None:
         self._show(f"jev-wasm: {problem}")
 
     def _on_prompt(
-        self, session_id: str = "", user_message: object = "", is_first_turn: bool = False, **_: Any
+        self,
+        session_id: str = "",
+        user_message: object = "",
+        is_first_turn: bool = False,
+        platform: str = "",
+        **_: Any,
     ) -> None:
+        # The platform tells a subagent's or a scheduled prompt from the user's.
+        fields = {"prompt": user_message, "platform": platform}
         if is_first_turn and isinstance(user_message, str):
-            self._opening[session_id] = user_message
-        self._capture("prompt", session_id, {"prompt": user_message})
+            self._opening[session_id] = fields
+        self._capture("prompt", session_id, fields)
 
     def _on_tool(
         self, session_id: str = "", tool_name: str = "", args: object = None, result: object = None, **_: Any
