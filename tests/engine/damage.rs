@@ -106,3 +106,25 @@ fn stored_state_stays_within_its_limit_and_the_newest_is_kept() {
     scratch.configure("storage_mb = 0");
     assert!(scratch.pipe(&["run", "-"], talk().snapshot(FORMAT)).error().contains("give 1 or more"));
 }
+
+#[test]
+fn saved_copies_are_swept_before_a_ledger_and_a_swept_ledger_is_noticed() {
+    let scratch = Scratch::new();
+    scratch.configure("deadline_ms = 60000\nstorage_mb = 1\n");
+    let fields = || json!({"cold": true, "tools": ["jev_recall"]});
+    let first = send(&scratch, &talk(), fields());
+    let flood = |topics: std::ops::Range<usize>| {
+        for topic in topics {
+            let other = Talk::new(&format!("Job {topic}")).call(Call::shell("make", &chatter(topic, 5000)));
+            send(&scratch, &other.user("Next").busy(20), fields());
+        }
+    };
+    let resume = || scratch.carrier(json!({"stages": []})).send(FORMAT, &talk().busy(1).render(FORMAT));
+    flood(0..10);
+    assert!(resume().messages.starts_with(&first));
+
+    scratch.write("home/ledger/crowd.jsonl", vec![b' '; 2 << 20]);
+    flood(10..11);
+    let warnings = resume().outcome.warnings;
+    assert!(matches!(&warnings[..], [one] if one.contains("the prompt cache is lost once")), "{warnings:?}");
+}

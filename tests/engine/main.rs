@@ -8,6 +8,7 @@ mod evaluator;
 #[cfg(unix)]
 mod formats;
 mod gate;
+mod keep_warm;
 mod layers;
 mod ledger;
 mod properties;
@@ -15,4 +16,7 @@ mod recall;
 mod review;
 mod sandbox;
 mod schedule;
+mod shapes;
+mod stability;
+mod thinking;
 mod tools;

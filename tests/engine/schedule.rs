@@ -1,6 +1,7 @@
 //! When text that was already sent may change.
 
 use jev_engine::config::{Config, Profile};
+use jev_engine::provider::cache::{Billed, Observed, Terms};
 use jev_engine::provider::models::Model;
 use serde_json::{Value, json};
 
@@ -38,6 +39,59 @@ fn a_batch_waits_until_the_cache_is_cold() {
 }
 
 #[test]
+fn the_cache_lives_as_long_as_the_request_or_else_the_model_says() {
+    let marker = |ttl: &str| json!({"cache_control": {"type": "ephemeral", "ttl": ttl}});
+    for (mut fields, lifetime) in [
+        (marker("5m"), HOUR / 12),
+        (marker("1h"), HOUR),
+        (json!({"cache_seconds": 90}), 90_000),
+        (json!({"model": "gpt-6.3-astra"}), HOUR / 2),
+        (json!({"model": "gpt-6.3-astra", "prompt_cache_options": {"ttl": "12h"}}), 12 * HOUR),
+    ] {
+        for (now, expected) in [(lifetime - 1, None), (lifetime, Some("the cache is cold"))] {
+            fields["now"] = now.into();
+            check(&talk(2000, 10), fields.clone(), expected);
+        }
+    }
+}
+
+#[test]
+fn a_dearer_write_needs_a_larger_saving() {
+    check(&talk(10, 10), json!({"now": 1}), Some("the saving repays the rewrite"));
+    check(&talk(10, 10), json!({"now": 1, "cache_write": 8}), None);
+}
+
+#[test]
+fn what_replies_show_of_the_cache_outranks_what_was_said() {
+    let terms = Terms { read: 0.1, write: 1.25, lifetime_ms: Some(HOUR / 12) };
+    let after = |replies: &[(u64, u64, u64)]| {
+        let mut observed = Observed::default();
+        for &(idle_ms, read, written) in replies {
+            observed.hear(Billed { all: 50_000, read, written }, Some(idle_ms));
+        }
+        terms.corrected_by(&observed)
+    };
+    assert_eq!(after(&[(0, 0, 50_000), (1, 50_000, 0), (HOUR, 0, 50_000)]), terms);
+    assert_eq!(after(&[(0, 0, 50_000), (HOUR / 2, 50_000, 0)]).warmth(HOUR / 2), 1.0);
+    assert_eq!(after(&[(1, 0, 0); 3]), Terms { read: 1.0, write: 1.0, lifetime_ms: Some(0) });
+}
+
+#[test]
+fn a_request_that_is_sent_again_keeps_the_cache_warm() {
+    let (scratch, talk) = (Scratch::new(), talk(2000, 10).user("Next").busy(20));
+    let carrier = scratch.carrier(json!({"profile": "balanced"}));
+    let send = |now| {
+        carrier.send_with(
+            Format::Pi,
+            &talk.render(Format::Pi),
+            json!({"now": now, "tools": ["jev_recall"], "cache_seconds": 3600}),
+        )
+    };
+    assert!((0..6).all(|halves| send(halves * HOUR / 2).rewrote().is_none()));
+    assert_eq!(send(4 * HOUR).rewrote(), Some("the cache is cold"));
+}
+
+#[test]
 fn a_batch_goes_when_it_repays_the_rewrite() {
     check(&talk(0, 10), json!({"now": 1}), Some("the saving repays the rewrite"));
     check(&talk(200, 10), json!({"now": 1}), None);
@@ -57,7 +111,7 @@ fn a_batch_never_touches_the_newest_16_messages() {
 }
 
 #[test]
-fn a_model_that_binds_its_thinking_gets_no_batch() {
+fn a_model_that_binds_its_thinking_gets_no_batch_within_a_turn() {
     let cold = Some("the cache is cold");
     let thought =
         Turn::Model { thinking: Some("Hm".into()), text: None, calls: vec![Call::shell("ls", "a")] };
@@ -70,7 +124,7 @@ fn a_model_that_binds_its_thinking_gets_no_batch() {
 }
 
 #[test]
-fn nothing_before_signed_thinking_changes_under_any_profile() {
+fn within_a_turn_nothing_before_signed_thinking_changes_under_any_profile() {
     let thought =
         Turn::Model { thinking: Some("Hm".into()), text: None, calls: vec![Call::shell("ls", "a")] };
     let talk = talk(0, 0).then(thought).user("Next").busy(30);
@@ -122,6 +176,8 @@ fn the_model_table_knows_names_as_providers_write_them() {
     check_model("anthropic/Claude-Fable-5.1", "", (0.025, 1.25, Some(true)));
     check_model("us.anthropic.claude-opus-5-5-20261101-v1:0", "", (0.05, 1.25, Some(true)));
     check_model("claude-opus-5-20260601", "", (0.1, 1.25, Some(false)));
+    check_model("claude-mythos-5", "", (0.1, 1.25, Some(false)));
+    check_model("gpt-6.3-astra", "", (0.05, 1.25, Some(false)));
     check_model("gpt-5.2-codex", "", (0.1, 1.0, Some(false)));
     for newer in ["claude-opus-5-9", "claude-fable-5-10", "claude-sonnet-6", ""] {
         check_model(newer, "", (0.1, 1.25, None));

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from runner import HOSTS, assert_same, cli_flags
-from samples import CAPTURES, FIXTURES, NOW, rereading, turns
+from samples import CAPTURES, FIXTURES, NOW, call, rereading, turns
 
 PROFILES = ["lossless", "balanced", "lean"]
 CORPORA = [Path(folder) for folder in os.environ.get("JEV_CORPUS", "").split(os.pathsep) if folder]
@@ -196,3 +196,25 @@ def test_two_processes_write_one_home_at_once(hosts, round_trip, home, pair):
     (home / "config.toml").write_text("enabled = false")
     for replayed, wanted in zip(hosts.run("cli", requests, home), expected, strict=True):
         assert_same({"messages": replayed["messages"]}, {"messages": wanted["messages"]}, "from the ledger")
+
+
+def test_every_host_leaves_out_the_same_thinking(hosts):
+    def reply(number):
+        thinking = {"type": "thinking", "thinking": "Hm.", "signature": f"s{number}"}
+        return {
+            "role": "assistant",
+            "content": [thinking, {"type": "text", "text": "Done."}, thinking],
+            "reasoning_content": "Hm.",
+        }
+
+    messages = [{"role": "user", "content": "Fire the kiln."}]
+    for number in range(14):
+        asked, answered = call(
+            number, "bash", {"command": f"fire {number}"}, f"{'glaze ' * number}settles\n" * 200
+        )
+        messages += [asked | reply(number), answered]
+    messages += [reply(14), {"role": "user", "content": "Again."}]
+    snapshot = {"format": "openai", "session": "s", "model": "claude-opus-5-6", "tools": ["jev_recall"]}
+    requests = [{**snapshot, "messages": messages[:end], "now": NOW * end // 29} for end in (29, 31)]
+    _, result = hosts.everywhere(requests, profile="balanced")
+    assert result["messages"][-2] == {"role": "assistant", "content": [{"type": "text", "text": "Done."}]}

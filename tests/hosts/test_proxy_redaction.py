@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -20,16 +21,60 @@ class Echo(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def address(cli, target, home):
+def address(request, cli, target, home):
     (home / "config.toml").write_text("deadline_ms = 60000")
     subprocess.run([cli, "stage", "add", target / "dist/examples/redact.wasm"], check=True)
     with HTTPServer(("127.0.0.1", 0), Echo) as upstream:
         threading.Thread(target=upstream.serve_forever, daemon=True).start()
         command = [cli, "proxy", "--port=0", f"--upstream=http://127.0.0.1:{upstream.server_port}"]
+        command += getattr(request, "param", [])
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
-            yield proxy.stdout.readline().split("//")[1].strip()
+            yield re.search(r"//([\d.:]+)", proxy.stdout.readline())[1]
             proxy.kill()
         upstream.shutdown()
+
+
+def post(address, route, body, **headers):
+    connection = http.client.HTTPConnection(address)
+    connection.request("POST", f"/v1/{route}", body, headers)
+    reply = connection.getresponse()
+    return reply.status, reply.read().decode()
+
+
+@pytest.mark.parametrize("address", [[], ["--dry-run"]], indirect=True)
+def test_no_shape_of_output_carries_the_key(address):
+    text = f"key={KEY}\nport=80"
+    document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}}
+    items = [
+        {"type": "function_call_output", "call_id": "a", "output": text},
+        {"type": "shell_call_output", "call_id": "b", "output": [{"stdout": "", "stderr": text}]},
+        {"type": "apply_patch_call_output", "call_id": "c", "status": "failed", "output": text},
+        {"type": "mcp_call", "id": "d", "name": "env", "arguments": "{}", "output": text},
+        {"type": "future_call_output", "call_id": "e", "parts": [{"anything": text}]},
+    ]
+    blocks = [
+        {"type": "tool_result", "tool_use_id": "f", "content": [document]},
+        {"type": "mcp_tool_result", "tool_use_id": "g", "content": [{"type": "text", "text": text}]},
+        {"type": "tool_result", "tool_use_id": "h", "caller": {"type": "program"}, "content": text},
+    ]
+    bodies = [("responses", {"input": [item]}) for item in items]
+    bodies += [("messages", {"messages": [{"role": "user", "content": [block]}]}) for block in blocks]
+    for route, body in bodies:
+        status, sent = post(address, route, json.dumps(body))
+        assert (status, "port=80" in sent, KEY in sent) == (200, True, False), sent
+
+
+def test_what_cannot_be_checked_is_not_sent(address):
+    body = json.dumps({"input": [{"type": "function_call_output", "call_id": "a", "output": KEY}]})
+    for route, text, headers in [
+        ("responses", body + ",", {}),
+        ("responses", body, {"content-encoding": "compress"}),
+        ("responses", body, {"content-md5": "signed"}),
+        ("batches", body, {}),
+    ]:
+        status, answer = post(address, route, text, **headers)
+        assert (status, KEY in answer, "could not check it" in answer) == (400, False, True), answer
+    assert post(address, "embeddings", '{"input": "plain"}')[0] == 200
 
 
 def test_no_route_carries_the_key(address):

@@ -296,3 +296,11 @@ def test_the_hermes_plugin_honours_the_kits_receipts(jev_wasm, tmp_path, monkeyp
     Plugin().on_request(request, api_mode="chat_completions", session_id="kit")
     assert request["messages"][2]["content"].startswith("[Jev prune: ")
     assert request["messages"][4] == new[1]
+
+
+def test_a_carrier_keeps_its_edits_beside_a_message_that_is_too_deep_for_a_program(jev_wasm, bus):
+    snapshot = rereading()
+    snapshot["messages"].append({"role": "user", "content": "Go", "x": json.loads("[" * 300 + "]" * 300)})
+    with pytest.raises(Exception, match="levels deep"):
+        bus.transform(snapshot)
+    assert "[jev: " in jev_wasm.Bus(strict=False).transform(snapshot)["messages"][-2]["content"]

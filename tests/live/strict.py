@@ -24,11 +24,14 @@ LOOKBACK_POSITIONS = 20
 CALLS = ("function_call", "custom_tool_call")
 NOT_PROMPT = ("id", "status", "internal_chat_message_metadata_passthrough")
 SOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+BATCHES = itertools.count()
 SCRIPTS = {
     "look": [["read"], ["list"], ["show"], ["read", "list"], ["show"]],
     "glance": [["read"], ["list"]],
     "delegate": [["show"], ["subagent", "subagent"]],
     "flood": [["flood"], ["recall"]],
+    "build": [["make", "make"]] * 12,
+    "recheck": [["list"], ["make"]],
     "long": [["read"], ["flood"], ["list", "read"], ["flood"]] * 20,
 }
 
@@ -54,7 +57,11 @@ def unmarked(value):
 
 def prefixes(body):
     """Each position of the prompt in order, with the hash and the tokens of all up to and including it."""
-    positions = [body.get("tools") or [], body.get("instructions")]
+    # A deferred tool joins the prompt only where a block adds it.
+    positions = [
+        [tool for tool in body.get("tools") or [] if not tool.get("defer_loading")],
+        body.get("instructions"),
+    ]
     # Claude Code's attribution is no part of the prompt.
     positions += [block for block in blocks(body.get("system")) if "billing-header" not in block["text"]]
     for item in model.history(body):
@@ -85,9 +92,43 @@ def check_anthropic(body):
         require(all(part["text"].strip() for part in content + inner if part["type"] == "text"), "blank text")
         awaited = [block["id"] for block in content if block["type"] == "tool_use"]
     require(not awaited, "tool_use and tool_result blocks do not pair")
-    for (_, before, _), (block, _, _) in itertools.pairwise(prefixes(body)):
-        if body["model"] == BOUND_MODEL and isinstance(block, dict) and block.get("type") == "thinking":
-            require(block["signature"] == before, "the thinking block is bound to a different conversation")
+    if body["model"] == BOUND_MODEL:
+        check_thinking(body)
+    if body["max_tokens"] == 0:
+        require(not body.get("stream"), "a request for no output cannot stream")
+        require(body.get("thinking", {}).get("type") != "enabled", "a thinking budget needs output")
+
+
+def is_thinking(position):
+    return isinstance(position, dict) and position.get("type") == "thinking"
+
+
+def signatures(body):
+    """Each thinking block with the signature that it must have, and then None with the next reply's.
+
+    One covers all before it but thinking, and names the block that was last before it.
+    """
+    digest, last = hashlib.sha256(), "none"
+    for position, _, _ in prefixes(body):
+        if is_thinking(position):
+            yield position, (digest.hexdigest(), last)
+            last = position["signature"][:8]
+        else:
+            digest.update(json.dumps(unmarked(position), sort_keys=True).encode())
+    yield None, (digest.hexdigest(), last)
+
+
+def check_thinking(body):
+    *present, _ = signatures(body)
+    for block, (prefix, before) in present:
+        signed, named = block["signature"].split("-")
+        require(signed == prefix, "the thinking block is bound to a different conversation")
+        require(before in ("none", named), "thinking is missing from the middle")
+    for message in reversed(body["messages"]):
+        kinds = [block["type"] for block in blocks(message["content"])]
+        if message["role"] == "assistant" and "tool_use" not in kinds:
+            break
+        require(message["role"] != "assistant" or "thinking" in kinds, "the turn in progress lacks thinking")
 
 
 def check_chat(body):
@@ -149,6 +190,8 @@ def tool_call(action, body, project):
             return shell("ls")
         case "flood":
             return shell(f"seq -f '{model.FLOOD_LINE.format('%g')}' {model.FLOOD_LINES // 2 + 100}")
+        case "make":
+            return shell(f"seq -f 'part %g of batch {next(BATCHES)} went by quietly' 60")
         case "recall":
             [name] = [name for name in tools if name.endswith("jev_recall")]
             [*_, ref] = re.findall(r"jev_recall ref (\w+)", "".join(model.results(model.history(body))))
@@ -219,11 +262,10 @@ class Provider:
         entry["missed"] = bool(earlier) and read < self.left_by[int(earlier[-1])]
         written = self.left_by[number] - read
         entry["usage"] = {"input": positions[-1][2], "cache_read": read, "cache_write": written, "output": 20}
-        return positions[-1][1]
 
     def reply(self, route, body, entry):
         number = next(self.numbers)
-        signature = self.use_cache(route, body, number, entry)
+        self.use_cache(route, body, number, entry)
         tokens, read, written, _ = entry["usage"].values()
         prose, calls = decide(body, self.project, number) if body.get("generate", True) else (None, [])
         shape = {"messages": model.anthropic, "completions": model.chat, "responses": model.responses}[route]
@@ -233,7 +275,11 @@ class Provider:
             cached = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
             whole["usage"] |= {"input_tokens": tokens - read - written, **cached}
             events[0]["message"]["model"] = whole["model"] = body["model"]
-            think(whole, events, signature)
+            *_, (_, signature) = signatures(body)
+            think(whole, events, "-".join(signature))
+            if body["max_tokens"] == 0:
+                whole |= {"content": [], "stop_reason": "max_tokens"}
+                whole["usage"]["output_tokens"] = entry["usage"]["output"] = 0
         elif route == "completions":
             whole["usage"]["prompt_tokens_details"] = details
         else:

@@ -1,8 +1,10 @@
 """Real clients through the real proxy, against a provider that refuses what a real one would."""
 
 import copy
+import itertools
 import json
 import re
+import time
 
 import model
 import pytest
@@ -40,7 +42,7 @@ def assert_nothing_refused_or_missed(client):
         ("messages", "claude-sonnet-4-5", True),
         ("chat", "gpt-5", True),
         ("responses", "gpt-5", True),
-        ("stored", "gpt-5", False),
+        ("stored", "gpt-5", True),
     ],
 )
 def test_a_long_conversation_misses_the_cache_only_by_choice(client, api, name, may_rewrite):
@@ -87,6 +89,54 @@ def test_codex_with_recall_and_a_killed_proxy(client, flags):
     assert_nothing_refused_or_missed(client)
 
 
+# The scripts are short, so a batch is given longer to repay itself. Nothing is cut as it arrives.
+EAGER = """deadline_ms = 60000
+profile = "balanced"
+payback_share = 100
+payback_requests = 1000
+stages.trim = { arrival_bytes = 100000, bound_arrival_bytes = 100000 }
+"""
+
+
+def cuts(request):
+    return sum("jev_recall ref" in result for result in request.results)
+
+
+@only(ClaudeCode)
+def test_claude_code_gets_pings_in_a_pause_and_a_batch_at_the_next_prompt(client):
+    client.configure(EAGER + "models = [{ names = ['*'], cache_seconds = 5 }]")
+    (client.jev_home / "pauses-v1").write_text("6000\n" * 20)
+    client.start_proxy()
+    client.add_recall("claude")
+    built = client.turn("build").requests[-1]
+    deadline = time.monotonic() + 60
+    while client.requests()[-1].body["max_tokens"] and time.monotonic() < deadline:
+        time.sleep(0.2)
+    ping = client.requests()[-1]
+    assert (ping.body["max_tokens"], ping.history, ping.usage["cache_write"]) == (0, built.history, 0)
+
+    first, *later = (request for request in client.turn("recheck").requests if request.body["max_tokens"])
+    thinking = [json.dumps(request.history).count('"signature"') for request in (built, first, later[-1])]
+    assert (cuts(built), thinking) == (0, [12, 1, 3])
+    assert cuts(first) >= 10
+    assert not any(request.refusal or request.missed for request in later)
+    assert not any(request.refusal for request in client.requests())
+
+
+@only(Codex)
+def test_codex_gets_a_batch_on_its_socket_and_goes_on_from_it(client):
+    client.configure(EAGER)
+    client.start_proxy()
+    client.add_recall("codex")
+    requests = client.turn("build").requests
+    assert not any(request.refusal for request in client.requests())
+    batches = [now for before, now in itertools.pairwise(requests) if cuts(now) > cuts(before)]
+    assert batches
+    assert batches == [request for request in requests if request.missed]
+    assert batches == [request for request in requests if request.transport == "socket"]
+    assert requests[requests.index(batches[0]) + 1].transport == "socket, continued"
+
+
 def assert_repeats_are_shortened_and_cuts_recalled(client):
     looked = client.turn("look").requests[-1].results
     assert FILE_LINE in looked[0]
@@ -125,3 +175,13 @@ def test_the_provider_is_strict(tmp_path):
         changed[2]["content"][0] |= change
         with pytest.raises(strict.RefusedError, match=problem):
             provider.answer("messages", {**request, "messages": changed}, "http")
+
+    for without, problem in [(3, "lacks thinking|from the middle"), (5, "lacks thinking")]:
+        changed = copy.deepcopy(messages)
+        del changed[without]["content"][0]
+        with pytest.raises(strict.RefusedError, match=problem):
+            provider.answer("messages", {**request, "messages": changed}, "http")
+    with pytest.raises(strict.RefusedError, match="cannot stream"):
+        provider.answer(
+            "messages", {**request, "messages": messages, "max_tokens": 0, "stream": True}, "http"
+        )

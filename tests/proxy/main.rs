@@ -1,8 +1,10 @@
 //! The real `jev-wasm proxy`, between a client and an upstream that are both ours.
 
+mod batches;
 mod conversations;
 mod faults;
 mod judging;
+mod pings;
 mod receipts;
 mod sockets;
 mod transport;

@@ -14,6 +14,10 @@ use crate::provider::cache;
 
 /// An image is billed by its pixels, at about 1,500 tokens, whatever the length of its encoding.
 const IMAGE_BYTES: usize = 6000;
+/// A shorter signature only names thinking that is kept elsewhere, which is then taken to be of the mean
+/// size in recorded sessions.
+const LEAST_SEAL_BYTES: usize = 100;
+const USUAL_THINKING_BYTES: usize = 750;
 
 #[derive(Debug, Clone)]
 pub struct Part {
@@ -175,6 +179,7 @@ impl<'a> Builder<'a> {
     /// seals the whole, and so tells its size.
     pub fn thinking(&mut self, value: Json<'a>, is_signed: bool) {
         let longest = value.strings().map(|string| string.raw().len()).max().unwrap_or(0);
+        let longest = if is_signed && longest < LEAST_SEAL_BYTES { USUAL_THINKING_BYTES } else { longest };
         self.weigh(longest);
         self.traits.thinking_bytes = self.traits.thinking_bytes.saturating_add(longest as u32);
         self.traits.has_signed_thinking |= is_signed;

@@ -95,6 +95,10 @@ impl<Mirror: Default> Bus<Mirror> {
     fn when(&self, conversation: Option<&Conversation>) -> &'static str {
         if !self.setup().config.enabled {
             "from the first request after /prune on"
+        } else if conversation
+            .is_some_and(|conversation| conversation.bound && conversation.may_drop_thinking())
+        {
+            "from your next prompt, and the model's later thinking is then left out"
         } else if conversation.is_some_and(|conversation| conversation.bound) {
             "but that has to wait: this model binds its thinking to what was sent"
         } else {
@@ -149,7 +153,12 @@ impl<Mirror: Default> Bus<Mirror> {
             lines.push("  trim: inactive, because the lossless profile hides no text".into());
         }
         if conversation.bound {
-            lines.push("This model binds its thinking to what was sent, so only new results are shortened, and trim leaves old ones.".into());
+            let old = if conversation.may_drop_thinking() {
+                "old results are cut only at a new prompt of yours"
+            } else {
+                "only new results are shortened"
+            };
+            lines.push(format!("This model binds its thinking to what was sent, so {old}."));
         }
         if let Some(next) = setup.profile.next() {
             let (_, outcome) =

@@ -67,3 +67,9 @@ test("memory says once that the command is missing, and only to those who opted 
     "jev-wasm: memory needs the jev-wasm command, which was not found; put it on PATH, or set JEV_WASM_CLI",
   ]);
 });
+
+test("a message that nests too deep for the library keeps its request's edits in a plugin", async () => {
+  const deep = { role: "user", content: "Plot this.", details: JSON.parse("[".repeat(300) + "]".repeat(300)) };
+  const { messages } = await inPi().send([...rereading().messages, deep]);
+  assert.match(lastText({ messages: messages.slice(0, -1) }), /^\[jev: /);
+});

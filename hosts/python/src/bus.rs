@@ -20,8 +20,9 @@ use crate::mirror::Mirror;
 use crate::raise;
 use crate::value::{self, Value};
 
+/// With how deep a message may nest.
 #[pyclass(frozen, module = "jev_wasm._native")]
-pub struct Bus(jev_engine::bus::Bus<Mirror>);
+pub struct Bus(jev_engine::bus::Bus<Mirror>, usize);
 
 fn json_of(value: &Value, place: &str) -> PyResult<String> {
     value::to_json(&value::copy(value, &|| place.into())?)
@@ -41,7 +42,8 @@ impl Bus {
         let open = || {
             jev_native::open(home, options, None).and_then(|bus| if strict { bus.checked() } else { Ok(bus) })
         };
-        py.detach(open).map(Bus).map_err(raise)
+        let depth = if strict { value::DEPTH_LEFT } else { value::PLUGIN_DEPTH };
+        py.detach(open).map(|bus| Bus(bus, depth)).map_err(raise)
     }
 
     fn transform<'py>(&self, py: Python<'py>, snapshot: &Value<'py>) -> PyResult<Value<'py>> {
@@ -57,7 +59,7 @@ impl Bus {
         let held = py.detach(|| self.0.conversation(&request, now));
         let mut held = held.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
         let held = &mut *held;
-        let difference = held.mirror.compare(&messages)?;
+        let difference = held.mirror.compare(&messages, self.1)?;
         let outcome = py.detach(|| self.0.advance(held, &request, &difference.delta())).map_err(raise)?;
         held.mirror.accept(difference, &outcome.repatched);
 

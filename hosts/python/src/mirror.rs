@@ -32,11 +32,11 @@ impl Difference {
 }
 
 impl Mirror {
-    pub fn compare(&self, messages: &[Value]) -> PyResult<Difference> {
+    pub fn compare(&self, messages: &[Value], depth: usize) -> PyResult<Difference> {
         let mut changed = Vec::new();
         for (at, message) in messages.iter().enumerate() {
             if !self.0.get(at).is_some_and(|known| known.shape.fits(message)) {
-                let copy = value::copy(message, &|| format!("message {}", at + 1))?;
+                let copy = value::copy_to_depth(message, depth, &|| format!("message {}", at + 1))?;
                 changed.push((at, Shape::of(&copy), value::to_json(&copy)?));
             }
         }

@@ -10,7 +10,9 @@ use crate::raise;
 pub type Value<'py> = Bound<'py, PyAny>;
 
 /// In the engine's count, a message lies inside a snapshot and its list.
-const DEPTH_LEFT: usize = DEPTH_LIMIT - 2;
+pub const DEPTH_LEFT: usize = DEPTH_LIMIT - 2;
+/// A plugin's request would go out all the same, so it takes all that Python's own `json` can write.
+pub const PLUGIN_DEPTH: usize = 1000;
 
 /// The members of a list or a tuple.
 pub fn elements<'py>(value: &Value<'py>) -> Option<Vec<Value<'py>>> {
@@ -23,7 +25,11 @@ pub fn elements<'py>(value: &Value<'py>) -> Option<Vec<Value<'py>>> {
 /// New containers around the same strings and numbers, which cannot change.
 /// `place` names the value in an error.
 pub fn copy<'py>(value: &Value<'py>, place: &dyn Fn() -> String) -> PyResult<Value<'py>> {
-    copy_within(value, DEPTH_LEFT, &|problem| raise(format!("{} {problem}", place())))
+    copy_to_depth(value, DEPTH_LEFT, place)
+}
+
+pub fn copy_to_depth<'py>(value: &Value<'py>, depth: usize, place: &dyn Fn() -> String) -> PyResult<Value<'py>> {
+    copy_within(value, depth, &|problem| raise(format!("{} {problem}", place())))
 }
 
 fn copy_within<'py>(

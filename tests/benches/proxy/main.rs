@@ -124,6 +124,25 @@ fn added_time(upstream: &str, profile: &str, messages: &[String]) -> Result<f64>
     Ok(added / baseline)
 }
 
+/// A history of 1 MB that has had no batch gets one, because its cache has ended. The median of five.
+fn batch_time(upstream: &str, messages: &[String]) -> Result<f64> {
+    let proxy = Proxy::start(upstream, "balanced")?;
+    let mut client = Client::connect(&proxy.url)?;
+    let end = (1..).step_by(2).find(|&end| body(&messages[..end]).len() >= BODY_BYTES).expect("it ends");
+    let mut ratios = Vec::new();
+    for run in 0..5 {
+        let mut own = messages[..end].to_vec();
+        own[0] = format!(r#"{{"role":"user","content":"Task {run}."}}"#);
+        // A bound model gets no batch within a turn.
+        let before = client.post(&body(&own[..end - 2]).replacen("gpt-5", "claude-opus-5-6", 1))?;
+        let (cold, mut after) = (body(&own).replacen('{', r#"{"prompt_cache_options":{"ttl":"0s"},"#, 1), 0);
+        let turn = timed(|| client.post(&cold).map(|got| after = got))?;
+        ensure!(after < before / 10 * 9, "there was no batch");
+        ratios.push(turn / timed(|| Ok(serde_json::from_str::<Value>(&cold)?))?);
+    }
+    Ok(median(ratios))
+}
+
 /// Memory in the last quarter of the minute, against the second. Any error ends the run.
 fn memory_growth(upstream: &str, messages: &[String]) -> Result<f64> {
     let (proxy, start) = (Proxy::start(upstream, "balanced")?, Instant::now());
@@ -166,6 +185,7 @@ fn main() -> Result<()> {
         let ratio = added_time(&upstream, profile, &messages)?;
         println!("Proxy: time added to 1 MB, {profile} / serde_json parse and write\t{ratio:.2}\t1");
     }
+    println!("Proxy: a batch on 1 MB / serde_json parse\t{:.2}\t10", batch_time(&upstream, &messages)?);
     let growth = memory_growth(&upstream, &messages)?;
     println!(
         "Proxy: memory of {CONVERSATIONS} conversations, fourth / second quarter of a minute\t{growth:.2}\t1.1"

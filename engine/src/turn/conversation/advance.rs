@@ -69,7 +69,7 @@ impl Conversation {
 
         if !request.peek {
             let outlook = self.outlook(model, was_seen);
-            let mut verdict = self.decide(means, model, outlook, &mut outcome, &mut touched);
+            let mut verdict = self.decide(means, outlook, &mut outcome, &mut touched);
             outcome.keep_warm = self.plan_pings(means.records, model, outlook.terms);
             verdict.bound = is_bound_for_good;
             verdict.pinged_ms = outcome.keep_warm.map_or(0, KeepWarm::span_ms);
@@ -133,17 +133,15 @@ impl Conversation {
     }
 
     /// Other makers' models want all of their reasoning back.
-    fn may_drop_thinking(&self, model: Model) -> bool {
-        self.setup.profile.may_lose_text()
-            && self.setup.config.drop_thinking
-            && model.binds_thinking.unwrap_or(model.is_claude)
+    pub(crate) fn may_drop_thinking(&self) -> bool {
+        let binds = self.model.is_some_and(|model| model.binds_thinking.unwrap_or(model.is_claude));
+        binds && self.setup.profile.may_lose_text() && self.setup.config.drop_thinking
     }
 
     /// Runs the chain. `touched` gets the anchors whose marks it changed.
     fn decide(
         &mut self,
         means: Means,
-        model: Model,
         outlook: Outlook,
         outcome: &mut Outcome,
         touched: &mut BTreeSet<u32>,
@@ -166,7 +164,7 @@ impl Conversation {
         let may_edit =
             if self.outline.asks_for_compaction() { MayEdit::Nothing } else { self.request.may_edit };
         let drops_thinking = self.bound
-            && self.may_drop_thinking(model)
+            && self.may_drop_thinking()
             && may_edit == MayEdit::Anything
             && !self.request.compaction
             && self.outline.ends_in_new_prompt();

@@ -38,6 +38,8 @@ pub struct Engine {
     bus: Bus<Mirror>,
     begun: Option<(Request, Arc<Mutex<Held<Mirror>>>)>,
     dialogs: review::Dialogs,
+    /// A plugin refuses no depth, since its request would go out all the same, without its edits.
+    is_checked: bool,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,7 @@ impl Engine {
         Ok(Engine {
             bus: if is_checked { bus.checked().map_err(line)? } else { bus },
             begun: None,
+            is_checked,
             dialogs: review::Dialogs::default(),
         })
     }
@@ -89,6 +92,7 @@ impl Engine {
         let changed = str::from_utf8(changed).map_err(|_| line(Error::Engine))?;
         let parse = |(&at, text): (&u32, _)| match Json::written(text, MESSAGE_DEPTH) {
             Ok(message) => Ok((at as usize, message)),
+            Err(_) if !self.is_checked => Ok((at as usize, Json::trusted(text))),
             Err(error) => Err(format!("message {}: {}", at + 1, error.explain(text))),
         };
         let changed = positions.iter().zip(changed.split('\n')).map(parse).collect::<Result<_, _>>()?;
