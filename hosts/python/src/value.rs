@@ -28,7 +28,11 @@ pub fn copy<'py>(value: &Value<'py>, place: &dyn Fn() -> String) -> PyResult<Val
     copy_to_depth(value, DEPTH_LEFT, place)
 }
 
-pub fn copy_to_depth<'py>(value: &Value<'py>, depth: usize, place: &dyn Fn() -> String) -> PyResult<Value<'py>> {
+pub fn copy_to_depth<'py>(
+    value: &Value<'py>,
+    depth: usize,
+    place: &dyn Fn() -> String,
+) -> PyResult<Value<'py>> {
     copy_within(value, depth, &|problem| raise(format!("{} {problem}", place())))
 }
 
