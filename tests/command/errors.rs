@@ -4,7 +4,7 @@ use serde_json::json;
 
 use jev_testing::{Call, Format, Scratch, Talk, fixture};
 
-const FORMATS: &str = "pi, opencode, opencode-v2, openai, anthropic, responses";
+const FORMATS: &str = "pi, opencode, opencode-v2, openai, anthropic, responses, gemini";
 
 fn talk() -> Talk {
     Talk::new("Go").call(Call::read("a", "text"))
@@ -63,15 +63,15 @@ fn json_that_is_no_conversation() {
 #[test]
 fn a_format_that_is_unknown_unsettled_or_wrong() {
     check(
-        r#"{"format": "gemini", "messages": []}"#,
-        &format!("unknown format \"gemini\"; use one of {FORMATS}"),
+        r#"{"format": "cohere", "messages": []}"#,
+        &format!("unknown format \"cohere\"; use one of {FORMATS}"),
     );
     let unsettled =
         format!("nothing in the messages settles their format; name it with --format ({FORMATS})");
     check(r#"[{"role": "user", "content": "Go"}]"#, &unsettled);
     for actual in Format::ALL {
         for stated in Format::ALL.into_iter().filter(|&stated| stated != actual) {
-            let at = if matches!(actual, Format::OpenCode | Format::Responses) { 1 } else { 2 };
+            let at = if matches!(actual, Format::OpenCode | Format::Responses | Format::Gemini) { 1 } else { 2 };
             check(
                 json!({"format": stated.name(), "messages": talk().render(actual)}).to_string(),
                 &format!(

@@ -9,6 +9,7 @@ mod evaluator;
 mod formats;
 mod gate;
 mod keep_warm;
+mod gemini;
 mod layers;
 mod ledger;
 mod properties;

@@ -32,6 +32,8 @@ fn by_name() {
     check("read", json!({"filePath": "a.rs"}), Read, &["a.rs"]);
     check("READ_FILE", json!({"path": "a.rs"}), Read, &["a.rs"]);
     check("Grep", json!({"pattern": "x"}), Search, &[]);
+    check("grep_search", json!({"pattern": "x", "include": "*.rs"}), Search, &[]);
+    check("read_many_files", json!({"include": ["a.rs", "b.rs"]}), Read, &["a.rs", "b.rs"]);
     check("MultiEdit", json!({"file_path": "a.rs"}), Write, &["a.rs"]);
     check("str_replace_editor", json!({"command": "view", "path": "a"}), Read, &["a"]);
     check("str_replace_editor", json!({"command": "create", "path": "a"}), Write, &["a"]);
@@ -52,6 +54,7 @@ fn a_command_that_only_prints_files_is_a_read() {
     check_shell("sed -n -e 1,5p -e 9p a.rs", Read, &["a.rs"]);
     check_shell("nl -ba a.rs | sed -n '10,20p'", Read, &["a.rs"]);
     check_shell("head -n 20 a.rs; tail -n +5 'x;y'", Read, &["a.rs", "x;y"]);
+    check_shell("dir=src; wc -l a.rs; LC_ALL=C cat $dir/a.rs", Read, &["$dir/a.rs"]);
     check("shell", json!({"command": ["bash", "-lc", "cat a.rs"]}), Read, &["a.rs"]);
     check("exec_command", json!({"cmd": "cat a.rs"}), Read, &["a.rs"]);
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 # In the order of `Format::ALL`, which is how the splicer's first choice is read.
-FORMATS = ["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses"]
+FORMATS = ["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses", "gemini"]
 
 
 def shorten(value: object) -> object:

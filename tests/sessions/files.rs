@@ -33,7 +33,11 @@ fn shrunk(format: Format) -> Vec<Value> {
 fn a_list_a_body_or_lines_of_messages_settle_their_own_format() {
     for format in Format::ALL {
         let (messages, expected) = (talk().render(format), shrunk(format));
-        let key = if format == Format::Responses { "input" } else { "messages" };
+        let key = match format {
+            Format::Responses => "input",
+            Format::Gemini => "contents",
+            _ => "messages",
+        };
         check(format!("{:#}", json!(messages)), format, &expected);
         check(json!({"model": "m", key: messages, "stream": true}).to_string(), format, &expected);
         check(lines(&messages), format, &expected);

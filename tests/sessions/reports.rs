@@ -153,9 +153,13 @@ fn search_hits_keep_their_own_numbers() {
 }
 
 #[test]
-fn results_with_equal_text_and_different_images_are_no_duplicates() {
+fn results_with_equal_text_keep_their_different_images() {
     let shot =
         |image: &str| Call { image: Some(image.into()), ..Call::read("page.png", &listing("page", 30)) };
-    let talk = Talk::new("Look").call(shot("b25l")).busy(1).call(shot("dHdv")).busy(20);
-    check(&talk, |_, original, sent| assert_eq!(original, sent));
+    let talk = |second: Call| Talk::new("Look").call(shot("b25l")).busy(1).call(second);
+    check(&talk(shot("dHdv")), |format, _, sent| {
+        let output = outputs(format, sent).split_off(2);
+        assert!(output[0].starts_with("[jev: 30 lines omitted"), "{output:?}");
+        assert_eq!(sent, talk(Call { output, ..shot("dHdv") }).render(format));
+    });
 }

@@ -89,7 +89,7 @@ fn check_runs_every_format_and_each_file() {
     let inputs = Vec::from_iter(report["runs"].as_array().unwrap().iter().map(|run| &run["input"]));
     assert_eq!(
         json!(inputs),
-        json!(["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses", "talk.json"])
+        json!(["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses", "gemini", "talk.json"])
     );
     assert_eq!((code, &report["contract"]), (Some(0), &json!("2.0.0")));
     assert!(report["runs"][0]["memory_bytes"].as_u64() > Some(1 << 16));

@@ -73,13 +73,12 @@ fn instructions_that_a_harness_appended_stay() {
 }
 
 #[test]
-fn reports_instruction_files_small_results_and_images_stay_whole() {
+fn reports_instruction_files_and_small_results_stay_whole() {
     let text = chatter(0, 200);
     check_whole(&aged(Call::new("Task", json!({"prompt": "Survey"}), &text)));
     check_whole(&aged(Call::new("skill", json!({"name": "deploy"}), &text)));
     check_whole(&aged(Call::shell("cat docs/AGENTS.md", &text)));
     check_whole(&aged(Call::shell("make", &chatter(0, 4))));
-    check_whole(&aged(Call { image: Some("b25l".into()), ..Call::read("a.png", &text) }));
 }
 
 #[test]

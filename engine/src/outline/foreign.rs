@@ -40,7 +40,7 @@ pub fn strings_in<'a>(output: &Fields<'a>) -> Vec<Json<'a>> {
     found
 }
 
-fn is_media(block: &Fields) -> bool {
+pub fn is_media(block: &Fields) -> bool {
     let kind = block.string("type");
     ["image", "audio", "base64", "screenshot"].iter().any(|word| kind.contains(word))
         || matches!(&*kind, "url" | "file" | "input_file" | "media")

@@ -46,6 +46,8 @@ pub struct Index {
     repeats: HashMap<u64, u32>,
     /// By id, with the reply that made them.
     unanswered: HashMap<String, (u32, VecDeque<u32>)>,
+    /// The latest reply's calls with their ids, where results may lack those.
+    in_order: VecDeque<(u32, String)>,
     pub results: HashMap<u32, u32>,
     /// The scripts that went on running, by the id of their cell.
     pub cells: HashMap<String, ToolCall>,
@@ -83,7 +85,8 @@ impl Index {
 
         for (number, part) in message.parts.iter().enumerate() {
             let item = self.entries.len() as u32;
-            let link = self.pair(item, part);
+            let found = traits.may_pair_by_order.then(|| self.id_by_order(item, part)).flatten();
+            let link = self.pair(item, found.as_deref().or(part.id.as_deref()).unwrap_or_default(), part);
             let answers_program = matches!(part.body, Body::Result(_))
                 && link.is_some_and(|call| !self.entries[call as usize].is_read_by_model);
             let is_read_by_model = part.standing == Standing::Read && !answers_program;
@@ -112,9 +115,21 @@ impl Index {
         self.totals.push(totals);
     }
 
+    /// The id of the first open call, for a result that has none, or whose call had none.
+    fn id_by_order(&mut self, item: u32, part: &Part) -> Option<String> {
+        let is_settled = |(call, _): &mut (u32, String)| *call < self.last_reply || self.results.contains_key(call);
+        while self.in_order.pop_front_if(is_settled).is_some() {}
+        match (&part.body, &part.id) {
+            (Body::Call(_), id) => self.in_order.push_back((item, id.clone().unwrap_or_default())),
+            (Body::Result(_), None) => return self.in_order.front().map(|(_, id)| id.clone()),
+            (Body::Result(_), Some(id)) if !self.unanswered.contains_key(id) => return Some(String::new()),
+            _ => {}
+        }
+        None
+    }
+
     /// Ids repeat, so a result takes the first open call with its id in the latest reply that had one.
-    fn pair(&mut self, item: u32, part: &Part) -> Option<u32> {
-        let id = part.id.as_deref().unwrap_or_default();
+    fn pair(&mut self, item: u32, id: &str, part: &Part) -> Option<u32> {
         match (&part.body, part.standing) {
             (Body::Call(_), standing) => {
                 let (reply, open) = self.unanswered.entry(id.into()).or_default();

@@ -63,6 +63,8 @@ pub struct Traits {
     pub has_unknown_role: bool,
     /// A reasoning item, which the provider refuses without the message after it.
     pub needs_follower: bool,
+    /// Its calls, or its results, may lack their ids.
+    pub may_pair_by_order: bool,
     /// Without its thinking it would be empty.
     pub is_only_thinking: bool,
     /// The provider's summary, which stands for all that comes before it.
@@ -167,7 +169,7 @@ impl<'a> Builder<'a> {
         self.weigh_media(kind);
     }
 
-    fn weigh_media(&mut self, kind: &str) {
+    pub fn weigh_media(&mut self, kind: &str) {
         self.weigh(if kind.contains("image") { IMAGE_BYTES } else { 0 });
     }
 
@@ -213,10 +215,10 @@ impl<'a> Builder<'a> {
         self.calls.push(Part { standing: self.standing, ..part(body, id, text, false) });
     }
 
-    /// `content` is a string or a list of blocks. `is_whole` is false if media comes with it.
-    pub fn result(&mut self, id: Json, content: Json<'a>, status: Status, mut is_whole: bool) {
+    /// `content` is a string or a list of blocks. `is_text` is false if it is data in the harness's own shape.
+    pub fn result(&mut self, id: Json, content: Json<'a>, status: Status, mut is_text: bool) {
         // A structured result is not edited, but a redacting stage has to see its strings.
-        is_whole &= !content.is_object();
+        is_text &= !content.is_object();
         let mut strings: Vec<Json> =
             if content.is_array() { Vec::new() } else { content.strings().collect() };
         for block in content.elements().into_iter().map(Json::fields) {
@@ -225,15 +227,20 @@ impl<'a> Builder<'a> {
                 ("text" | "input_text" | "output_text", text) if text.is_string() => strings.push(text),
                 (kind, _) => {
                     self.foreign.extend(foreign::strings_in(&block));
-                    is_whole = false;
+                    is_text &= foreign::is_media(&block);
                     self.weigh_media(kind);
                 }
             }
         }
-        let (text, failed) = Text::of(self.raw, content, &strings).unwrapped();
+        self.result_of(id, content, &strings, status, is_text);
+    }
+
+    /// A result whose text is `strings`. They lie in the list `blocks`, if that is one.
+    pub fn result_of(&mut self, id: Json, blocks: Json, strings: &[Json<'a>], status: Status, is_text: bool) {
+        let (text, failed) = Text::of(self.raw, blocks, strings).unwrapped();
         let body =
             Body::Result(ToolResult { call: None, status: if failed { Status::Error } else { status } });
-        let editable = is_whole && text.is_writable() && !text.is_lossy;
+        let editable = is_text && text.is_writable() && !text.is_lossy;
         self.results.push(Part { standing: self.standing, ..part(body, id, text, editable) });
     }
 

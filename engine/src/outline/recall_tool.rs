@@ -3,6 +3,8 @@
 use crate::base::json::Json;
 
 pub const RECALL_TOOL: &str = "jev_recall";
+/// Of a namespace, and of Gemini's group of functions.
+const MEMBER_KEYS: [&str; 3] = ["tools", "functionDeclarations", "function_declarations"];
 /// Namespaces within namespaces.
 const NESTING_LIMIT: usize = 4;
 
@@ -40,7 +42,8 @@ pub fn recall_tool(tools: Vec<Json>) -> Option<String> {
 fn find_among(tools: Vec<Json>, depth: usize) -> Option<String> {
     tools.into_iter().filter(|tool| tool.raw().contains(RECALL_TOOL)).find_map(|tool| {
         let own = tool_name(tool).filter(|name| is_recall_tool(name));
-        own.or_else(|| find_among(tool.fields().get("tools").elements(), depth.checked_sub(1)?))
+        let members = || MEMBER_KEYS.iter().flat_map(|key| tool.fields().get(key).elements()).collect();
+        own.or_else(|| find_among(members(), depth.checked_sub(1)?))
     })
 }
 

@@ -19,7 +19,7 @@ pub struct ChainFlags {
     #[arg(long = "set", value_name = "STAGE.KEY=VALUE", value_parser = parse_setting)]
     pub settings: Vec<Setting>,
 
-    /// pi, opencode, opencode-v2, openai, anthropic or responses [default: told from the content]
+    /// pi, opencode, opencode-v2, openai, anthropic, responses or gemini [default: told from the content]
     #[arg(long, value_name = "F")]
     pub format: Option<Format>,
 

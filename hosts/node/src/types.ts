@@ -1,4 +1,4 @@
-export type Format = "pi" | "opencode" | "opencode-v2" | "openai" | "anthropic" | "responses";
+export type Format = "pi" | "opencode" | "opencode-v2" | "openai" | "anthropic" | "responses" | "gemini";
 export type Profile = "lossless" | "balanced" | "lean";
 
 /** Each outranks `config.toml`. */

@@ -36,6 +36,7 @@ fn events(format: Format, message: &Value) -> Vec<Event<'_>> {
     for node in inner.chain([message]) {
         let kind = node["type"].as_str().or(node["role"].as_str()).unwrap_or_default();
         let (id, name) = (&node["id"], &node["name"]);
+        let (call, answer) = (&node["functionCall"], &node["functionResponse"]);
         events.extend(match (format, kind) {
             (Format::Pi, "toolCall") => vec![Event::Call(id, name, &node["arguments"])],
             (Format::Pi, "toolResult") => vec![Event::Result(&node["toolCallId"], &node["content"])],
@@ -62,6 +63,11 @@ fn events(format: Format, message: &Value) -> Vec<Event<'_>> {
             }
             (Format::Responses, "function_call_output" | "custom_tool_call_output") => {
                 vec![Event::Result(&node["call_id"], &node["output"])]
+            }
+            (Format::Gemini, _) if call.is_object() => vec![Event::Call(&call["id"], &call["name"], &call["args"])],
+            (Format::Gemini, _) if answer.is_object() => {
+                let response = &answer["response"];
+                vec![Event::Result(&answer["id"], response.get("output").unwrap_or(&response["error"]))]
             }
             _ => Vec::new(),
         });

@@ -24,7 +24,7 @@ pub struct Call {
     pub id: Option<String>,
     pub tool: String,
     pub arguments: Value,
-    /// Text blocks. OpenCode has only one, so there they are joined.
+    /// Text blocks. OpenCode and Gemini have only one, so there they are joined.
     pub output: Vec<String>,
     pub image: Option<String>,
     pub failed: bool,
@@ -186,6 +186,7 @@ fn user(format: Format, text: &str) -> Value {
             json!({"role": "user", "content": [{"type": "text", "text": text}]})
         }
         Format::OpenAi | Format::Anthropic => json!({"role": "user", "content": text}),
+        Format::Gemini => json!({"role": "user", "parts": [{"text": text}]}),
     }
 }
 
@@ -214,7 +215,10 @@ impl Reply<'_> {
         let results = self.calls.iter().map(|(id, call)| result(format, id, call));
         let calls: Vec<Value> = self.calls.iter().map(|(id, call)| request(format, id, call)).collect();
         let thinking = self.thinking.map(|text| thinking(format, text));
-        let text = self.text.map(|text| json!({"type": "text", "text": text}));
+        let text = self.text.map(|text| match format {
+            Format::Gemini => json!({"text": text}),
+            _ => json!({"type": "text", "text": text}),
+        });
         let blocks: Vec<Value> = thinking.iter().chain(&text).chain(&calls).cloned().collect();
         let mut messages = match format {
             Format::Pi => {
@@ -222,6 +226,7 @@ impl Reply<'_> {
                 vec![json!({"role": "assistant", "content": blocks, "stopReason": reason})]
             }
             Format::Anthropic | Format::OpenCodeV2 => vec![json!({"role": "assistant", "content": blocks})],
+            Format::Gemini => vec![json!({"role": "model", "parts": blocks})],
             Format::OpenCode => {
                 let parts =
                     [&[json!({"type": "step-start"})], &blocks[..], &[json!({"type": "step-finish"})]];
@@ -244,10 +249,11 @@ impl Reply<'_> {
                 thinking.into_iter().chain(said).chain(calls).collect()
             }
         };
-        if format == Format::Anthropic && !self.calls.is_empty() {
-            messages.push(json!({"role": "user", "content": results.collect::<Value>()}));
-        } else {
-            messages.extend(results);
+        match format {
+            _ if self.calls.is_empty() => {}
+            Format::Anthropic => messages.push(json!({"role": "user", "content": results.collect::<Value>()})),
+            Format::Gemini => messages.push(json!({"role": "user", "parts": results.collect::<Value>()})),
+            _ => messages.extend(results),
         }
         messages
     }
@@ -264,6 +270,7 @@ fn thinking(format: Format, text: &str) -> Value {
         Format::Responses => {
             json!({"type": "reasoning", "summary": [{"text": text}], "encrypted_content": SIGNATURE})
         }
+        Format::Gemini => json!({"text": text, "thought": true, "thoughtSignature": SIGNATURE}),
     }
 }
 
@@ -280,6 +287,7 @@ fn request(format: Format, id: &str, call: &Call) -> Value {
         Format::Responses => {
             json!({"type": "function_call", "call_id": id, "name": tool, "arguments": encoded})
         }
+        Format::Gemini => json!({"functionCall": {"id": id, "name": tool, "args": arguments}}),
         Format::OpenCode => {
             let (status, key) = if call.failed { ("error", "error") } else { ("completed", "output") };
             let mut state = json!({"status": status, "input": arguments, key: call.output.join("\n")});
@@ -297,6 +305,14 @@ fn result(format: Format, id: &str, call: &Call) -> Value {
         Format::Pi => {
             let content = call.blocks("text", |data| json!({"type": "image", "data": data}));
             json!({"role": "toolResult", "toolCallId": id, "toolName": tool, "content": content, "isError": failed})
+        }
+        Format::Gemini => {
+            let response = json!({if failed { "error" } else { "output" }: call.output.join("\n")});
+            let mut answer = json!({"id": id, "name": tool, "response": response});
+            if let Some(data) = &call.image {
+                answer["parts"] = json!([{"inlineData": {"mimeType": "image/png", "data": data}}]);
+            }
+            json!({"functionResponse": answer})
         }
         Format::OpenCode => unreachable!("the call holds its result"),
         Format::OpenCodeV2 => {

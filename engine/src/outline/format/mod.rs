@@ -1,7 +1,8 @@
-//! The six message formats. Each reader says what one native message holds, and nothing else.
+//! The message formats. Each reader says what one native message holds, and nothing else.
 
 mod anthropic;
 mod detect;
+mod gemini;
 mod openai;
 mod opencode;
 mod opencode_v2;
@@ -27,16 +28,18 @@ pub enum Format {
     OpenAi,
     Anthropic,
     Responses,
+    Gemini,
 }
 
 impl Format {
-    pub const ALL: [Format; 6] = [
+    pub const ALL: [Format; 7] = [
         Format::Pi,
         Format::OpenCode,
         Format::OpenCodeV2,
         Format::OpenAi,
         Format::Anthropic,
         Format::Responses,
+        Format::Gemini,
     ];
 
     pub fn name(self) -> &'static str {
@@ -47,6 +50,7 @@ impl Format {
             Format::OpenAi => "openai",
             Format::Anthropic => "anthropic",
             Format::Responses => "responses",
+            Format::Gemini => "gemini",
         }
     }
 
@@ -63,6 +67,7 @@ impl Format {
             Format::OpenAi => openai::read(&fields, &mut out),
             Format::Anthropic => anthropic::read(&fields, &mut out),
             Format::Responses => responses::read(&fields, &mut out),
+            Format::Gemini => gemini::read(&fields, &mut out),
         }
         out.finish()
     }

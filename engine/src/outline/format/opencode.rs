@@ -36,5 +36,5 @@ fn read_tool<'a>(part: &Fields<'a>, out: &mut Builder<'a>) {
         _ => (Json::default(), Status::Unknown),
     };
     let text = if text.is_string() { text } else { Json::default() };
-    out.result(id, text, status, !state.get("attachments").is_truthy());
+    out.result(id, text, status, true);
 }

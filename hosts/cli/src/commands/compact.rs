@@ -54,7 +54,7 @@ pub struct Compact {
     #[arg(long)]
     dry_run: bool,
 
-    /// pi, opencode, opencode-v2, openai, anthropic or responses [default: told from the content]
+    /// pi, opencode, opencode-v2, openai, anthropic, responses or gemini [default: told from the content]
     #[arg(long, value_name = "F")]
     format: Option<Format>,
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-Format = Literal["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses"]
+Format = Literal["pi", "opencode", "opencode-v2", "openai", "anthropic", "responses", "gemini"]
 Profile = Literal["lossless", "balanced", "lean"]
 
 

@@ -76,6 +76,11 @@ impl Input {
                 ..Recording::of(fields.get("input").elements())
             }
             .with_fields(fields)),
+            Ok(Snapshot { fields, .. }) if fields.get("contents").is_array() => Ok(Recording {
+                format: Some(Format::Gemini),
+                ..Recording::of(fields.get("contents").elements())
+            }
+            .with_fields(fields)),
             Ok(_) if text.trim().contains('\n') => bail!("{}", jsonl::NO_MESSAGES),
             Err(error) if !jsonl::starts_with_row(text) => Err(error.explain(text).into()),
             _ => jsonl::read(text, &self.name),

@@ -35,6 +35,7 @@ fn said(format: Format, role: &str, text: &str) -> Value {
     match format {
         Format::OpenCode => json!({"info": {"role": role}, "parts": blocks}),
         Format::OpenAi | Format::Responses => json!({"role": role, "content": text}),
+        Format::Gemini => json!({"role": role.replace("assistant", "model"), "parts": [{"text": text}]}),
         _ => json!({"role": role, "content": blocks}),
     }
 }
@@ -72,6 +73,11 @@ fn called(format: Format, id: &str, name: &str, input: &Value, output: &str) -> 
         Format::Responses => vec![
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
             json!({"type": "function_call_output", "call_id": id, "output": output}),
+        ],
+        Format::Gemini => vec![
+            json!({"role": "model", "parts": [{"functionCall": {"id": id, "name": name, "args": input}}]}),
+            json!({"role": "user", "parts": [{"functionResponse": {"id": id, "name": name,
+                   "response": {"output": output}}}]}),
         ],
     }
 }
