@@ -71,7 +71,8 @@ fn a_format_that_is_unknown_unsettled_or_wrong() {
     check(r#"[{"role": "user", "content": "Go"}]"#, &unsettled);
     for actual in Format::ALL {
         for stated in Format::ALL.into_iter().filter(|&stated| stated != actual) {
-            let at = if matches!(actual, Format::OpenCode | Format::Responses | Format::Gemini) { 1 } else { 2 };
+            let at =
+                if matches!(actual, Format::OpenCode | Format::Responses | Format::Gemini) { 1 } else { 2 };
             check(
                 json!({"format": stated.name(), "messages": talk().render(actual)}).to_string(),
                 &format!(

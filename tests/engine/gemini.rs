@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use jev_testing::{Format, Scratch, listing};
 
 fn contents(calls: &[Value], answers: &[Value]) -> Vec<Value> {
-    let parts = |key: &str, values: &[Value]| values.iter().map(|value| json!({key: value})).collect::<Value>();
+    let parts =
+        |key: &str, values: &[Value]| values.iter().map(|value| json!({key: value})).collect::<Value>();
     vec![
         json!({"parts": [{"text": "Go"}]}),
         json!({"role": "model", "parts": parts("functionCall", calls)}),
@@ -21,7 +22,9 @@ fn results(contents: &[Value]) -> Vec<(Option<u32>, Status)> {
     carrier.once(Format::Gemini, contents);
     carrier.latest(|conversation| {
         let items = (0..conversation.outline().len()).map(|item| conversation.outline().item(item).body);
-        items.filter_map(|body| if let Body::Result(it) = body { Some((it.call, it.status)) } else { None }).collect()
+        items
+            .filter_map(|body| if let Body::Result(it) = body { Some((it.call, it.status)) } else { None })
+            .collect()
     })
 }
 
@@ -29,7 +32,10 @@ fn results(contents: &[Value]) -> Vec<(Option<u32>, Status)> {
 fn results_pair_by_id_or_else_by_order() {
     let paired = |calls: [Option<&str>; 2], answers: [Option<&str>; 2]| {
         let named = |id| json!({"id": id, "name": "ls"});
-        results(&contents(&calls.map(named), &answers.map(named))).into_iter().map(|it| it.0).collect::<Vec<_>>()
+        results(&contents(&calls.map(named), &answers.map(named)))
+            .into_iter()
+            .map(|it| it.0)
+            .collect::<Vec<_>>()
     };
     let (a, b) = (Some("a"), Some("b"));
     assert_eq!(paired([a, b], [b, a]), [Some(2), Some(1)]);
@@ -60,15 +66,25 @@ fn only_the_strings_of_a_response_change_whatever_its_shape() {
             let call = json!({"function_call": {"name": "cat", "args": {"path": path}}, "thought_signature": "c2ln"});
             let image = json!({"inline_data": {"mime_type": "image/png", "data": "b25l"}});
             let answer = json!({"function_response": {"name": "cat", "response": response}});
-            [json!({"role": "model", "parts": [{"text": "Look."}, call]}), json!({"role": "user", "parts": [image, answer]})]
+            [
+                json!({"role": "model", "parts": [{"text": "Look."}, call]}),
+                json!({"role": "user", "parts": [image, answer]}),
+            ]
         };
-        [&[json!({"role": "user", "parts": [{"text": "Go"}]})][..], &step("a", &json!({"result": text})), &step("b", &response)].concat()
+        [
+            &[json!({"role": "user", "parts": [{"text": "Go"}]})][..],
+            &step("a", &json!({"result": text})),
+            &step("b", &response),
+        ]
+        .concat()
     };
     let sent = |contents: &[Value]| Scratch::new().carrier(json!({})).once(Format::Gemini, contents).messages;
-    let nested = |text: &str| json!({"size": 1.5, "content": [{"type": "text", "text": text}], "isError": false});
+    let nested =
+        |text: &str| json!({"size": 1.5, "content": [{"type": "text", "text": text}], "isError": false});
 
     let shortened = sent(&talk(nested(&text)));
-    let pointer = shortened[4]["parts"][1]["function_response"]["response"]["content"][0]["text"].as_str().unwrap();
+    let pointer =
+        shortened[4]["parts"][1]["function_response"]["response"]["content"][0]["text"].as_str().unwrap();
     assert!(pointer.starts_with("[jev: 30 lines omitted"), "{pointer}");
     assert_eq!(shortened, talk(nested(pointer)));
     let referring = talk(json!({"output": text, "image": {"$ref": "a.png"}}));

@@ -8,8 +8,8 @@ mod evaluator;
 #[cfg(unix)]
 mod formats;
 mod gate;
-mod keep_warm;
 mod gemini;
+mod keep_warm;
 mod layers;
 mod ledger;
 mod properties;

@@ -10,7 +10,11 @@ NOW = 1_800_000_000_000
 
 def is_from_model(message):
     role = message.get("role") or message.get("info", {}).get("role")
-    return role in ("assistant", "model") or message.get("type") in ("reasoning", "function_call", "custom_tool_call")
+    return role in ("assistant", "model") or message.get("type") in (
+        "reasoning",
+        "function_call",
+        "custom_tool_call",
+    )
 
 
 def turns(snapshot):

@@ -1,6 +1,7 @@
 //! The real `jev-wasm proxy`, between a client and an upstream that are both ours.
 
 mod batches;
+mod clouds;
 mod conversations;
 mod faults;
 mod judging;
@@ -98,7 +99,11 @@ fn route(format: Format) -> &'static str {
 }
 
 fn list(format: Format) -> &'static str {
-    if format == Format::Responses { "input" } else { "messages" }
+    match format {
+        Format::Responses => "input",
+        Format::Gemini => "contents",
+        _ => "messages",
+    }
 }
 
 fn body(format: Format, talk: &Talk, mut fields: Value) -> String {

@@ -117,7 +117,8 @@ impl Index {
 
     /// The id of the first open call, for a result that has none, or whose call had none.
     fn id_by_order(&mut self, item: u32, part: &Part) -> Option<String> {
-        let is_settled = |(call, _): &mut (u32, String)| *call < self.last_reply || self.results.contains_key(call);
+        let is_settled =
+            |(call, _): &mut (u32, String)| *call < self.last_reply || self.results.contains_key(call);
         while self.in_order.pop_front_if(is_settled).is_some() {}
         match (&part.body, &part.id) {
             (Body::Call(_), id) => self.in_order.push_back((item, id.clone().unwrap_or_default())),

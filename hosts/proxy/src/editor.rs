@@ -19,7 +19,7 @@ use jev_engine::turn::judging::Judge;
 use jev_engine::turn::request::{MayEdit, Request, Snapshot, recall_tool};
 use tokio::sync::watch;
 
-use crate::api::{CHATGPT_ACCOUNT, Changes, Purpose, Route, SUBSCRIPTION_TOKEN};
+use crate::api::{CHATGPT_ACCOUNT, Changes, GOOGLE_TOKEN, Purpose, Route, SUBSCRIPTION_TOKEN};
 use crate::pool::{Pool, Shared, Turns};
 use crate::stored::{Asked, Chain, Stored, fingerprint};
 use crate::{DRY_RUN_CARRIER, body, log};
@@ -84,10 +84,11 @@ impl Edited {
 
 /// The caller's identity, as a hash that outlives the renewal of a token.
 fn caller(headers: &HeaderMap) -> String {
-    let names = [CHATGPT_ACCOUNT, "x-api-key", "api-key", header::AUTHORIZATION.as_str()];
+    let names = [CHATGPT_ACCOUNT, "x-api-key", "api-key", "x-goog-api-key", header::AUTHORIZATION.as_str()];
     let credential = names.iter().find_map(|&name| headers.get(name)?.to_str().ok()).unwrap_or_default();
-    let renewed = format!("Bearer {SUBSCRIPTION_TOKEN}");
-    let lasting = if credential.starts_with(&renewed) { &renewed } else { credential };
+    let renewed = [SUBSCRIPTION_TOKEN, GOOGLE_TOKEN].map(|start| format!("Bearer {start}"));
+    let lasting =
+        renewed.iter().find(|start| credential.starts_with(*start)).map_or(credential, String::as_str);
     format!("proxy-{}", &sha256(format!("jev-wasm caller {lasting}"))[..32])
 }
 
@@ -150,7 +151,12 @@ impl Editor {
     fn edit_text(&self, call: &Call, text: &str) -> Result<Edited, &'static str> {
         let (Route { api, purpose }, caller) = (call.route, &*caller(&call.headers));
         let (format, list, is_responses) = (api.format(), api.list(), api.format() == Format::Responses);
-        let snapshot = Snapshot::parse_list(text, list, |_, rest| self.pool.likeliest(caller, format, rest));
+        let envelope = api.envelope(&call.path).and_then(|key| {
+            let outer = Json::parse(text).ok()?.fields();
+            Some((outer.find(key)?.raw(), outer))
+        });
+        let inner = envelope.as_ref().map_or(text, |&(inner, _)| inner);
+        let snapshot = Snapshot::parse_list(inner, list, |_, rest| self.pool.likeliest(caller, format, rest));
         let mut snapshot = snapshot.map_err(|_| "the body is not a JSON object")?;
         let (fields, messages) = (std::mem::take(&mut snapshot.fields), snapshot.messages.clone());
         let words = Some(fields.get(list)).filter(|input| is_responses && input.is_string());
@@ -175,7 +181,7 @@ impl Editor {
         let request = Request {
             format,
             session: caller.into(),
-            model: api.model(&call.path, &fields),
+            model: api.model(&call.path, envelope.as_ref().map_or(&fields, |(_, outer)| outer)),
             recall_tool: recall_tool(fields.get("tools").elements()),
             now: jev_native::now(),
             may_edit: match () {

@@ -7,8 +7,10 @@ use axum::body::Body;
 use axum::http::{HeaderMap, HeaderName, header};
 use axum::response::Response;
 use futures_util::stream;
+use jev_engine::base::json::Json;
 use jev_engine::base::lock;
 
+use super::api::bedrock;
 use super::coding::Coding;
 use super::exchange::Exchange;
 
@@ -44,13 +46,28 @@ struct Reading {
     exchange: Exchange,
     unread: Vec<u8>,
     /// Told from the first byte, since some servers name no content type.
-    is_one_value: Option<bool>,
+    framing: Option<Framing>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Framing {
+    /// A reply, or Gemini's list of them.
+    OneValue,
+    Lines,
+    /// Its first bytes are a length.
+    AwsEvents,
 }
 
 impl Reading {
     fn flush(&mut self) {
         let json = self.unread.strip_prefix(b"data:").unwrap_or(&self.unread);
-        self.exchange.hear(str::from_utf8(json).unwrap_or_default());
+        let json = str::from_utf8(json).unwrap_or_default();
+        let list =
+            json.trim_start().starts_with('[').then(|| Json::parse(json).unwrap_or_default().elements());
+        match list {
+            Some(replies) => replies.iter().for_each(|reply| self.exchange.hear(reply.raw())),
+            None => self.exchange.hear(json),
+        }
         self.unread.clear();
     }
 }
@@ -58,16 +75,24 @@ impl Reading {
 impl Write for Reader {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut reading = lock(&self.0);
-        reading.is_one_value =
-            reading.is_one_value.or(bytes.trim_ascii_start().first().map(|&byte| byte == b'{'));
-        let is_stream = reading.is_one_value == Some(false);
-        for part in bytes.split_inclusive(|&byte| is_stream && byte == b'\n') {
+        reading.framing = reading.framing.or(bytes.trim_ascii_start().first().map(|first| match first {
+            b'{' | b'[' => Framing::OneValue,
+            0 => Framing::AwsEvents,
+            _ => Framing::Lines,
+        }));
+        let is_lines = reading.framing == Some(Framing::Lines);
+        for part in bytes.split_inclusive(|&byte| is_lines && byte == b'\n') {
             if reading.unread.len() + part.len() > READ_LIMIT {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
             reading.unread.extend(part);
-            if is_stream && part.ends_with(b"\n") {
+            if is_lines && part.ends_with(b"\n") {
                 reading.flush();
+            }
+        }
+        if reading.framing == Some(Framing::AwsEvents) {
+            for event in bedrock::take_events(&mut reading.unread) {
+                reading.exchange.hear(str::from_utf8(&event).unwrap_or_default());
             }
         }
         Ok(bytes.len())
@@ -86,8 +111,7 @@ struct Tap {
 impl Tap {
     fn new(mut exchange: Exchange, reply: &reqwest::Response) -> Tap {
         exchange.set_status(reply.status().as_u16());
-        let reader =
-            Reader(Arc::new(Mutex::new(Reading { exchange, unread: Vec::new(), is_one_value: None })));
+        let reader = Reader(Arc::new(Mutex::new(Reading { exchange, unread: Vec::new(), framing: None })));
         Tap {
             decoder: Coding::of(reply.headers()).and_then(|coding| coding.decoder(reader.clone()).ok()),
             reader,

@@ -64,7 +64,9 @@ fn events(format: Format, message: &Value) -> Vec<Event<'_>> {
             (Format::Responses, "function_call_output" | "custom_tool_call_output") => {
                 vec![Event::Result(&node["call_id"], &node["output"])]
             }
-            (Format::Gemini, _) if call.is_object() => vec![Event::Call(&call["id"], &call["name"], &call["args"])],
+            (Format::Gemini, _) if call.is_object() => {
+                vec![Event::Call(&call["id"], &call["name"], &call["args"])]
+            }
             (Format::Gemini, _) if answer.is_object() => {
                 let response = &answer["response"];
                 vec![Event::Result(&answer["id"], response.get("output").unwrap_or(&response["error"]))]

@@ -251,7 +251,9 @@ impl Reply<'_> {
         };
         match format {
             _ if self.calls.is_empty() => {}
-            Format::Anthropic => messages.push(json!({"role": "user", "content": results.collect::<Value>()})),
+            Format::Anthropic => {
+                messages.push(json!({"role": "user", "content": results.collect::<Value>()}))
+            }
             Format::Gemini => messages.push(json!({"role": "user", "parts": results.collect::<Value>()})),
             _ => messages.extend(results),
         }

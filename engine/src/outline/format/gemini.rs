@@ -51,10 +51,17 @@ fn read_response<'a>(answer: &Fields<'a>, out: &mut Builder<'a>) {
     }
     // The provider looks up the string of a `$ref` among the media.
     let is_free = !response.raw().contains("\"$ref\"");
-    let exit_code = response.raw().rsplit_once("\\nExit Code: ").filter(|_| answer.string("name") == "run_shell_command");
+    let exit_code =
+        response.raw().rsplit_once("\\nExit Code: ").filter(|_| answer.string("name") == "run_shell_command");
     let exited_badly = exit_code.is_some_and(|(_, code)| !code.starts_with('0'));
     let status = status(exited_badly || response.fields().get("error").is_truthy());
-    out.result_of(answer.get("id"), Json::default(), &response.strings().collect::<Vec<_>>(), status, is_free);
+    out.result_of(
+        answer.get("id"),
+        Json::default(),
+        &response.strings().collect::<Vec<_>>(),
+        status,
+        is_free,
+    );
 }
 
 fn media_type(part: &Fields) -> String {

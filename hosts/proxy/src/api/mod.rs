@@ -1,8 +1,11 @@
 //! The providers' APIs. Each has one file, which says what its requests and replies mean.
 
 mod anthropic;
+pub mod bedrock;
 mod chat;
+mod gemini;
 mod responses;
+mod vertex;
 
 use axum::http::{HeaderMap, Method, Uri};
 use jev_engine::base::json::{Fields, Json};
@@ -10,9 +13,11 @@ use jev_engine::bus::usage_log::Usage;
 use jev_engine::outline::format::Format;
 
 pub use anthropic::{Anthropic, SUBSCRIPTION_TOKEN};
+pub use gemini::GOOGLE_TOKEN;
 pub use responses::{CHATGPT_ACCOUNT, Responses};
+use vertex::Vertex;
 
-const ALL: &[&dyn Api] = &[&Anthropic, &chat::Chat, &Responses];
+const ALL: &[&dyn Api] = &[&Anthropic, &chat::Chat, &Responses, &bedrock::Bedrock, &Vertex, &gemini::Gemini];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -38,8 +43,18 @@ pub trait Api: Sync {
     /// None for a path that is not one of this API's. Gateways put a prefix before it.
     fn purpose(&self, path: &str) -> Option<Purpose>;
 
+    /// Whether a request is for its provider, whatever else its path looks like.
+    fn owns(&self, _path: &str, _headers: &HeaderMap) -> bool {
+        false
+    }
+
     /// Where a request goes if the user has named no upstream.
     fn address(&self, path: &str, headers: &HeaderMap) -> String;
+
+    /// The key under which a body may hold the request proper.
+    fn envelope(&self, _path: &str) -> Option<&'static str> {
+        None
+    }
 
     /// The body's key for its messages.
     fn list(&self) -> &'static str {
@@ -83,6 +98,30 @@ impl Route {
     pub fn at(uri: &Uri) -> Option<Route> {
         ALL.iter().find_map(|&api| Some(Route { api, purpose: api.purpose(uri.path())? }))
     }
+}
+
+/// A cloud also serves the APIs of others, and its keys are not to reach them.
+pub fn owner(path: &str, headers: &HeaderMap) -> Option<&'static dyn Api> {
+    ALL.iter().copied().find(|api| api.owns(path, headers))
+}
+
+fn decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+/// Google's paths end in `MODEL:METHOD`.
+fn model_and_method(path: &str) -> (String, String) {
+    let last = decoded(path.rsplit('/').next().unwrap_or_default());
+    let (model, method) = last.rsplit_once(':').unwrap_or_default();
+    (model.into(), method.into())
+}
+
+/// It becomes a part of a host's name, so it must not be able to name another.
+fn region_after<'a>(marker: &str, path: &'a str) -> Option<&'a str> {
+    let is_region = |name: &&str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    path.split_once(marker)?.1.split(['/', '?']).next().filter(is_region)
 }
 
 /// Gateways answer one API in the words of another, so each has its say.
