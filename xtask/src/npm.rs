@@ -7,7 +7,6 @@ use wasm_bindgen_cli_support::Bindgen;
 use xshell::{Shell, cmd};
 
 use crate::reuse;
-use crate::stages::BUILT_IN;
 use crate::tools::{self, WASM_TARGET, WasmRust};
 
 const PACKAGE: &str = "hosts/node";
@@ -99,7 +98,8 @@ fn build(sh: &Shell) -> Result<()> {
             package.copy_file(built.join(name).with_extension(extension), package.create_dir(folder)?)?;
         }
     }
-    let stages = BUILT_IN.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));
+    let names = jev_rules::BUILT_IN.iter().filter(|&&name| name != jev_rules::JUDGE);
+    let stages = names.map(|name| crate::root().join(format!("guest/dist/{name}.wasm")));
     Ok(cmd!(package, "{bin}/node scripts/build.js {stages...}").quiet().run()?)
 }
 

@@ -7,10 +7,6 @@ use xshell::Shell;
 
 use crate::tools::{WASM_TARGET, WasmRust};
 
-pub const BUILT_IN: [&str; 3] = ["dedup", "trim", "view"];
-/// Only the proxy runs it, so the npm package goes without.
-const JUDGE: &str = "judge";
-
 /// Each file's path in the repository, and what it should hold.
 fn build(sh: &Shell) -> Result<Vec<(String, Vec<u8>)>> {
     let cargo = WasmRust::find(sh)?.cargo(sh)?;
@@ -35,7 +31,7 @@ fn build(sh: &Shell) -> Result<Vec<(String, Vec<u8>)>> {
     };
     let (mut files, mut sums) =
         (vec![("tests/fixtures/rogue.wasm".to_string(), component("rogue")?)], String::new());
-    for name in BUILT_IN.into_iter().chain([JUDGE]) {
+    for name in jev_rules::BUILT_IN {
         let bytes = component(name)?;
         sums += &format!("{}  {name}.wasm\n", hex::encode(Sha256::digest(&bytes)));
         files.push((format!("guest/dist/{name}.wasm"), bytes));

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use jev_rules as rules;
+
 pub const VERSION: &str = "2.0.0";
 pub const COMPONENT_LIMIT: usize = 128 << 20;
 /// The name on the engine's own notes, which no stage may take.

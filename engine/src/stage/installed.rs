@@ -34,7 +34,7 @@ pub struct Registry {
 
 /// Whether the engine's notes or a built-in stage go by this name.
 pub fn is_reserved(name: &str) -> bool {
-    [ENGINE, crate::contract::JUDGE].contains(&name) || Profile::Lean.stages().contains(&name)
+    name == ENGINE || jev_rules::BUILT_IN.contains(&name)
 }
 
 impl Installed {

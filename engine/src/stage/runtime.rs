@@ -38,7 +38,8 @@ pub struct Call {
 }
 
 pub fn unreadable_stage(cause: &str) -> String {
-    format!("no such stage ({cause}); give dedup, trim, view or the path of a .wasm component")
+    let names = jev_rules::BUILT_IN.join(", ");
+    format!("no such stage ({cause}); give {names} or the path of a .wasm component")
 }
 
 pub trait Runtime: Send + Sync {

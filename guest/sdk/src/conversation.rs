@@ -126,6 +126,12 @@ impl Conversation {
         self.calls.partition_point(|&call| call < index)
     }
 
+    /// The first of the newest messages and results, which the engine's batches leave alone.
+    pub fn recent_from(&self) -> Index {
+        let is_result = |index| matches!(self.item(index).body, Body::Result(_));
+        jev_rules::recent_from(self.len(), is_result, |index| self.item(index).message)
+    }
+
     /// None for any other item, and for a result whose call is gone.
     pub fn output(&self, index: Index) -> Option<ToolOutput<'_>> {
         let item = self.item(index);

@@ -33,7 +33,7 @@ impl Span {
 impl ToolCall {
     /// Whether it fetches hidden text. Over MCP the tool's name has a prefix.
     pub fn is_recall(&self) -> bool {
-        self.tool.ends_with("jev_recall")
+        self.tool.ends_with(jev_rules::RECALL_TOOL)
     }
 }
 

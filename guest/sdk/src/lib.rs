@@ -36,6 +36,7 @@ pub use glue::bindings::jev::bus::types::{
     Timing, ToolCall, ToolKind,
 };
 pub use glue::log;
+pub use jev_rules::{BYTES_PER_TOKEN, RECENT};
 
 #[cfg(target_arch = "wasm32")]
 use glue::bindings::jev::bus::transcript;

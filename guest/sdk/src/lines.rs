@@ -3,9 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-/// How every note of the built-in stages begins. It is always at the start of a line.
-pub const NOTE_START: &str = "[jev: ";
-const RECEIPT_START: &str = "[Jev prune: ";
+pub use jev_rules::{KIT_MARKER_START, NOTE_START, first_note, holds_note, is_note};
 
 /// Each line's place, without its newline, and its text.
 pub fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
@@ -30,18 +28,6 @@ pub fn gutter(line: &str, from_read: bool) -> Option<(u32, usize)> {
         _ => return None,
     };
     Some((line[digits..end].parse().unwrap_or(u32::MAX), end + separator))
-}
-
-pub fn is_note(line: &str) -> bool {
-    line.starts_with(NOTE_START) || line.starts_with(RECEIPT_START)
-}
-
-pub fn holds_note(text: &str) -> bool {
-    memchr::memmem::find_iter(text.as_bytes(), b"ev").any(|at| {
-        at.checked_sub(2).is_some_and(|start| {
-            (start == 0 || text.as_bytes()[start - 1] == b'\n') && text.get(start..).is_some_and(is_note)
-        })
-    })
 }
 
 /// Codex reports a command's status only in the first lines of its output.

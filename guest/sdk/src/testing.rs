@@ -134,7 +134,7 @@ impl<S: Stage> Chat<S> {
             frontier: keep,
             marks: marks.collect(),
             approvals: None,
-            recall_tool: Some("jev_recall".into()),
+            recall_tool: Some(jev_rules::RECALL_TOOL.into()),
             bound: false,
         });
 

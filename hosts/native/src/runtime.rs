@@ -20,12 +20,13 @@ use crate::{Home, bindings, cache, wasi};
 /// Takes what a stage wrote to stderr in one call.
 pub type Log = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
-const BUILT_IN: [(&str, &[u8]); 4] = [
-    ("dedup", include_bytes!("../../../guest/dist/dedup.wasm")),
-    ("judge", include_bytes!("../../../guest/dist/judge.wasm")),
-    ("trim", include_bytes!("../../../guest/dist/trim.wasm")),
-    ("view", include_bytes!("../../../guest/dist/view.wasm")),
-];
+macro_rules! embedded {
+    ($name:literal) => {
+        ($name, include_bytes!(concat!("../../../guest/dist/", $name, ".wasm")))
+    };
+}
+
+const BUILT_IN: &[(&str, &[u8])] = &contract::rules::each_built_in!(embedded);
 
 pub struct Wasmtime {
     engine: Engine,

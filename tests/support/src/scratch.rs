@@ -40,7 +40,7 @@ fn shared_home() -> PathBuf {
 static RUNTIME: LazyLock<Arc<SharedRuntime>> = LazyLock::new(|| {
     let wasmtime = Wasmtime::new(Home::new(shared_home()), None).unwrap();
     let runtime = SharedRuntime { wasmtime, loaded: Mutex::default() };
-    for stage in ["dedup", "judge", "trim", "view"] {
+    for stage in jev_engine::contract::rules::BUILT_IN {
         runtime.load(stage).unwrap();
     }
     Arc::new(runtime)

@@ -31,16 +31,15 @@ impl Language {
         marks.into_iter().find_map(|(file, language)| project.join(file).is_file().then_some(language))
     }
 
-    pub fn sdk(self) -> Files {
+    pub fn sdk(self) -> &'static [Files] {
         match self {
-            Language::Rust => files!("guest/sdk/" => "jev/sdk/rust/": "Cargo.toml", "src/lib.rs",
-                "src/conversation.rs", "src/edits.rs", "src/glue.rs", "src/lines.rs", "src/testing.rs"),
-            Language::Python => {
-                files!("guest/sdk-python/jev/" => "jev/": "__init__.py", "component.py", "testing.py")
-            }
-            Language::Js => {
-                files!("guest/sdk-js/" => "jev/": "index.js", "build.js", "component.js", "testing.js")
-            }
+            Language::Rust => &[
+                files!("guest/rules/" => "jev/sdk/rules/": "Cargo.toml", "src/lib.rs"),
+                files!("guest/sdk/" => "jev/sdk/rust/": "Cargo.toml", "src/lib.rs", "src/conversation.rs",
+                    "src/edits.rs", "src/glue.rs", "src/lines.rs", "src/testing.rs"),
+            ],
+            Language::Python => &[files!("guest/sdk-python/jev/" => "jev/": "__init__.py", "component.py", "testing.py")],
+            Language::Js => &[files!("guest/sdk-js/" => "jev/": "index.js", "build.js", "component.js", "testing.js")],
         }
     }
 

@@ -37,7 +37,7 @@ impl New {
         ensure!(is_free, "{folder} exists and is not an empty folder; choose another name, or remove it");
 
         let named = |text: &str| text.replace("\"hello\"", &format!("\"{name}\""));
-        let carried = [WIT, self.lang.sdk(), &[(".gitignore", IGNORED)]].concat();
+        let carried = [WIT, &self.lang.sdk().concat(), &[(".gitignore", IGNORED)]].concat();
         let own = self.lang.template().iter().map(|&(file, text)| (file, named(text)));
         for (file, text) in carried.into_iter().map(|(file, text)| (file, text.into())).chain(own) {
             let path = self.name.join(file);

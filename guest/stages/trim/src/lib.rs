@@ -91,7 +91,6 @@ impl Stage for Trim {
 impl Trim {
     fn cut_arrivals(&self, conversation: &Conversation, tool: &str, proposal: &mut Proposal) {
         let limits = self.settings.limits();
-        let mut cut = Vec::new();
         for output in conversation.arrivals() {
             if let Some(target) = self.history.stub_target(output.index) {
                 if !conversation.hidden(target).is_empty() && !holds_note(&conversation.text(output.index)) {
@@ -102,27 +101,18 @@ impl Trim {
             let is_command =
                 matches!(self.history.nature(output.index), Some(Nature::Observation | Nature::Search))
                     && output.call.kind != ToolKind::Read;
-            let was_shortened = |earlier| {
-                cut.contains(&earlier)
-                    || !conversation.hidden(earlier).is_empty()
-                    || holds_note(&conversation.text(earlier))
-            };
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
             if !is_command
                 || output.item.size < threshold
                 || output.call.is_recall()
                 || self.history.is_pointed_at(conversation, output.index)
-                || conversation.repeated_result(output).is_some_and(was_shortened)
             {
                 continue;
             }
             let needed = conversation.needed(output.index).iter().map(|need| need.span.range()).collect();
             let terms = Terms { share: limits.arrival_share, needed };
-            if let Some(edit) = edit(conversation, output.index, &terms, tool, Timing::OnArrival) {
-                proposal.edits.push(edit);
-                cut.push(output.index);
-            }
+            proposal.edits.extend(edit(conversation, output.index, &terms, tool, Timing::OnArrival));
         }
     }
 

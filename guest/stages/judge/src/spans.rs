@@ -1,6 +1,6 @@
 //! Cuts arriving results into the spans of whole lines that are judged.
 
-use jev_stage::lines::{exits_badly, holds_note, lines};
+use jev_stage::lines::{exits_badly, lines};
 use jev_stage::{Conversation, Index, Span, Status, ToolKind, ToolOutput};
 use serde::{Deserialize, Serialize};
 
@@ -32,19 +32,16 @@ impl Piece {
 }
 
 pub fn of_arrivals(conversation: &Conversation, least_bytes: u32) -> Vec<Piece> {
-    let is_asked_again = |output| {
-        conversation.repeated_result(output).is_some_and(|earlier| {
-            !conversation.hidden(earlier).is_empty() || holds_note(&conversation.text(earlier))
-        })
-    };
     let is_open = |output: &ToolOutput| {
         output.item.size >= least_bytes
             && output.status != Status::Error
             && output.call.kind != ToolKind::Write
             && !output.call.is_recall()
+            // The engine may insist on a repeated call's whole result, so asking could be in vain.
+            && conversation.repeated_result(*output).is_none()
     };
     let mut bytes = 0;
-    let outputs = conversation.arrivals().filter(is_open).filter(|&output| !is_asked_again(output));
+    let outputs = conversation.arrivals().filter(is_open);
     let pieces = outputs.flat_map(|output| cut(conversation, output)).take(BATCH_SPANS);
     pieces
         .take_while(|piece| {

@@ -10,15 +10,13 @@ use std::collections::HashMap;
 
 use jev_stage::lines::{LineRange, NOTE_START, label};
 use jev_stage::{
-    Answer, Change, Conversation, Edit, Index, Manifest, Preview, Proposal, Readable, Result, Span, Stage,
+    Answer, BYTES_PER_TOKEN, Change, Conversation, Edit, Index, Manifest, Preview, Proposal, Readable, Result, Span, Stage,
     Timing, export_stage,
 };
 use serde::{Deserialize, Serialize};
 
 use questions::Verdict;
 use spans::Piece;
-
-const BYTES_PER_TOKEN: u64 = 4;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

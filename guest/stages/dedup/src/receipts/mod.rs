@@ -5,6 +5,7 @@ mod format;
 mod reads;
 mod veto;
 
+use jev_stage::lines::KIT_MARKER_START;
 use jev_stage::{Change, Conversation, Edit, Index, Note, Preview, Proposal, Result, Span, Timing};
 
 pub use candidates::approve;
@@ -21,7 +22,7 @@ pub struct Pair {
 impl Pair {
     fn marker(self, conversation: &Conversation) -> String {
         let id = conversation.item(self.witness).id.as_deref().unwrap_or_default();
-        format!("[Jev prune: repeated read-result body omitted; retained witness: {id}]")
+        format!("{KIT_MARKER_START}repeated read-result body omitted; retained witness: {id}]")
     }
 
     fn saving(self, conversation: &Conversation) -> usize {

@@ -12,7 +12,6 @@ use crate::inquiry::{self, Disclosure};
 use crate::{Terms, Trim};
 
 const KEEP_THRESHOLD: f64 = 0.5;
-const PRESERVE_RECENT: u32 = 16;
 /// For fact lines, of a result whose call still matters.
 const GENEROUS_SHARE: f32 = 0.3;
 
@@ -151,7 +150,7 @@ impl Trim {
             return Err("bad settings: keep_threshold must be from 0 to 1".into());
         }
         let count = conversation.items.last().map_or(0, |last| last.message + 1);
-        let recent = count.saturating_sub(settings.preserve_recent.unwrap_or(PRESERVE_RECENT));
+        let recent = count.saturating_sub(settings.preserve_recent.unwrap_or(jev_stage::RECENT as u32));
         let is_open = |output: &ToolOutput| {
             conversation.item(output.call_index).message > 0 && output.item.message < recent
         };

@@ -1,6 +1,8 @@
 //! What is never shown to an evaluator.
 
 const CREDENTIAL_WORDS: [&str; 2] = ["private key", "bearer"];
+const LABELS: [&str; 8] =
+    ["apikey", "api_key", "api-key", "password", "secret", "accesstoken", "access_token", "access-token"];
 const TROUBLE: [&str; 2] = ["traceback", "permission denied"];
 
 /// Python's case folding also takes these four for ASCII letters, and any blank for a space.
@@ -25,12 +27,12 @@ fn has_word(folded: &str, word: &str, rest_fits: impl Fn(&str) -> bool) -> bool 
     })
 }
 
-/// Wider than what is worth masking: a label with no value after it is enough.
+/// A credential, or what the kit took for one: there a label with no value after it is enough.
 pub fn has_credential(text: &str) -> bool {
     let folded = fold(text);
     let [private_key, bearer] = CREDENTIAL_WORDS;
     !jev_secrets::cautious::find(text).is_empty()
-        || !jev_secrets::cautious::find(&folded.replace('\n', " ").replace([':', '='], "=x")).is_empty()
+        || LABELS.iter().any(|label| has_word(&folded, label, |rest| rest.trim_start().starts_with([':', '='])))
         || folded
             .split('\n')
             .any(|line| line.split_once("-----begin ").is_some_and(|(_, rest)| rest.contains(private_key)))

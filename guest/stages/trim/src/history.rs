@@ -8,8 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::settings::Limits;
 
-/// The engine's own count of recent messages and results.
-const RECENT: usize = 16;
 /// Their results are instructions, answers or reports, which no second call gives back.
 const KEPT_TOOLS: [&str; 12] = [
     "agent",
@@ -226,7 +224,7 @@ impl History {
         conversation: &'a Conversation,
         limits: &'a Limits,
     ) -> impl Iterator<Item = (Index, Option<f32>)> {
-        let recent = recent_from(conversation);
+        let recent = conversation.recent_from();
         let stale = self.entries.iter().take_while(move |entry| entry.index < recent);
         stale.map(|entry| (entry.index, self.share(conversation, limits, entry)))
     }
@@ -236,7 +234,7 @@ impl History {
         if std::mem::take(&mut self.are_all_unsettled) {
             self.unsettled = self.entries.iter().map(|entry| entry.index).collect();
         }
-        let recent = self.unsettled.split_off(&recent_from(conversation));
+        let recent = self.unsettled.split_off(&conversation.recent_from());
         std::mem::replace(&mut self.unsettled, recent)
     }
 
@@ -277,15 +275,4 @@ impl History {
 
 fn is_stub(text: &str) -> bool {
     STUB_WORDS.iter().any(|words| text.contains(words))
-}
-
-fn recent_from(conversation: &Conversation) -> Index {
-    let is_result = |index| matches!(conversation.item(index).body, Body::Result(_));
-    let starts_unit = |&index: &Index| {
-        index == 0
-            || is_result(index)
-            || is_result(index - 1)
-            || conversation.item(index - 1).message != conversation.item(index).message
-    };
-    (0..conversation.len()).rev().filter(starts_unit).nth(RECENT - 1).unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! How hard to cut. tools/fit_trim.py chooses the two levels' numbers.
+//! How hard to cut. xtask/fit/fit_trim.py chooses the two levels' numbers.
 
 use serde::Deserialize;
 

@@ -20,6 +20,8 @@ pub struct Pointers {
     library: Library,
     /// Items that the library has been through.
     done: Index,
+    /// The results that got pointers in the last turn. The engine may have refused them.
+    proposed: Vec<Index>,
 }
 
 impl Pointers {
@@ -32,7 +34,7 @@ impl Pointers {
         };
         // Going back to the first change keeps the library just as a restart would build it.
         let changed = conversation.remarked.iter().copied().chain(receipts.iter().map(|pair| pair.source));
-        let changed = changed.filter(|&index| {
+        let changed = changed.chain(std::mem::take(&mut self.proposed)).filter(|&index| {
             self.library.source_of(index).is_some_and(|source| source.hidden != hidden(index))
         });
         let from = changed.chain([conversation.keep, self.done]).min().unwrap_or(0);
@@ -55,9 +57,10 @@ impl Pointers {
                 let is_witness = receipts.iter().any(|pair| pair.witness == index);
                 if index >= conversation.frontier
                     && !is_witness
-                    && self.may_shorten(conversation, output, &source)
+                    && may_shorten(conversation, output, &source)
                 {
                     source.hidden = self.point(conversation, &source, proposal);
+                    self.proposed.push(index);
                 }
                 self.library.add(source);
             }
@@ -70,23 +73,6 @@ impl Pointers {
             self.library.add(Source::new(conversation, index, index, text.clone(), Lens::Patched));
         }
         self.library.add(Source::new(conversation, index, index, text, Lens::Input));
-    }
-
-    fn may_shorten(&self, conversation: &Conversation, output: ToolOutput, source: &Source) -> bool {
-        let was_shortened = |earlier| {
-            self.library
-                .source_of(earlier)
-                .is_some_and(|source| !source.hidden.is_empty() || holds_note(&source.text))
-        };
-        // A write's acknowledgement is how the model learns that it worked. Only a snippet is a repeat.
-        let is_acknowledgement =
-            output.call.kind == ToolKind::Write && !source.lines().any(|line| line.number.is_some());
-        source.hidden.is_empty()
-            && conversation.needed(output.index).is_empty()
-            && !is_acknowledgement
-            && !output.call.is_recall()
-            && !holds_note(&source.text)
-            && !conversation.repeated_result(output).is_some_and(was_shortened)
     }
 
     /// Returns what the edits hide.
@@ -108,3 +94,15 @@ impl Pointers {
         pointers.into_iter().map(propose).collect()
     }
 }
+
+    fn may_shorten(conversation: &Conversation, output: ToolOutput, source: &Source) -> bool {
+        // A write's acknowledgement is how the model learns that it worked. Only a snippet is a repeat.
+        let is_acknowledgement =
+            output.call.kind == ToolKind::Write && !source.lines().any(|line| line.number.is_some());
+        source.hidden.is_empty()
+            && conversation.needed(output.index).is_empty()
+            && !is_acknowledgement
+            && !output.call.is_recall()
+            && !holds_note(&source.text)
+    }
+
