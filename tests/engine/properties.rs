@@ -40,7 +40,7 @@ fn no_stage_means_no_change() {
 }
 
 #[test]
-fn every_pointer_gives_back_the_hidden_lines() {
+fn the_original_can_be_rebuilt_from_the_request_alone() {
     let mut forms = BTreeSet::new();
     check(|format, talk, scratch| {
         let (original, carrier) = (talk.render(format), scratch.carrier(json!({})));
@@ -53,7 +53,7 @@ fn every_pointer_gives_back_the_hidden_lines() {
             forms.extend(notes.iter().map(form));
         }
     });
-    assert!(["applied", "input", "lines", "output"].iter().all(|form| forms.contains(*form)), "{forms:?}");
+    assert!(["applied", "bare", "in", "input", "lines", "output"].iter().all(|form| forms.contains(*form)), "{forms:?}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The built-in stages, and the commands for writing one.
 
+mod dedup;
 mod judged;
 mod profiles;
 mod stage_commands;

@@ -104,6 +104,14 @@ fn check_runs_every_format_and_each_file() {
 }
 
 #[test]
+fn check_vouches_only_for_a_stage_that_made_an_edit() {
+    let said = |stage: &str| Scratch::new().run(&["stage", "check", stage]).ok().to_owned();
+    let idle = said(&fixture("rogue.wasm"));
+    assert!(idle.contains("made no edit") && !idle.contains("No problems"), "{idle}");
+    assert!(said(repository("guest/dist/dedup.wasm").to_str().unwrap()).contains("No problems"));
+}
+
+#[test]
 fn check_names_each_fault_with_its_fix() {
     for (act, problem, fix) in [
         ("overstep", "outside the stage's claims", "add the claim"),

@@ -64,6 +64,69 @@ fn a_failure_keeps_every_error_line() {
     check_keeps(call, &errors.iter().map(String::as_str).collect::<Vec<_>>());
 }
 
+/// The result as it first arrives under `lean`.
+#[track_caller]
+fn check_arrival(call: Call, kept: &[&str]) {
+    let size = call.output[0].len();
+    check_with("lean", json!(["jev_recall"]), &Talk::new("Go").call(call), |sent| {
+        assert!(sent[0].len() < size * 2 / 3 && kept.iter().all(|kept| sent[0].contains(kept)), "{}", sent[0]);
+    });
+}
+
+#[test]
+fn one_long_line_keeps_both_ends() {
+    let records = json!(Vec::from_iter((0..300).map(|at| json!({"depot": format!("żółć-{at}")})))).to_string();
+    let unbroken = format!("first{}last", "漢".repeat(3000));
+    for (output, ends) in [(records, ["\"żółć-0\"", "\"żółć-299\""]), (unbroken, ["first", "last"])] {
+        check_arrival(Call::shell("./depots", &output), &ends);
+        check(&aged(Call::shell("./depots", &output)), |sent| {
+            assert!(sent[0].len() < 1500 && ends.iter().all(|end| sent[0].contains(end)), "{}", sent[0]);
+        });
+    }
+}
+
+#[test]
+fn a_failed_assertion_keeps_its_values_whatever_the_exit_code() {
+    for report in [
+        "FAIL cart.spec.js\n  rounds the total\n\n    Expected: cobalt\n    Received: ochre\n",
+        "thread 'glaze' panicked at here:\nassertion `left == right` failed\n  left: cobalt\n right: ochre\n",
+        ">       assert glaze == wanted\nE       AssertionError\nE         - cobalt\nE         + ochre\n",
+        "--- FAIL: TestGlaze\n    glaze() = ochre, not cobalt\n",
+    ] {
+        for failed in [true, false] {
+            let log = format!("{}{report}{}", chatter(0, 150), chatter(1, 150));
+            check_arrival(Call { failed, ..Call::shell("test | tail -400", &log) }, &[report]);
+            check_keeps(Call { failed, ..Call::shell("test", &log) }, &Vec::from_iter(report.lines()));
+        }
+    }
+}
+
+#[test]
+fn a_line_with_a_credential_is_never_cut() {
+    let line = format!("pushing with ghp_{} as usual", "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0iL3oR5");
+    let filler = |topic| listing(topic, 150);
+    check_keeps(Call::shell("push", &format!("{}{line}\n{}", filler("before"), filler("after"))), &[&line]);
+}
+
+#[test]
+fn the_users_answers_stay_whole() {
+    for tool in ["request_user_input", "functions.request_user_input", "AskUserQuestion", "mcp__ui__ask_user"] {
+        check_whole(&aged(Call::new(tool, json!({"question": "How far?"}), &chatter(0, 200))));
+    }
+}
+
+#[test]
+fn a_later_batch_leaves_a_trimmed_result_as_it_is() {
+    let builds = (0..30).map(|at| Call::shell(&format!("make {at}"), &listing(&format!("unit{at}"), 200)));
+    let (talk, scratch) = (builds.fold(Talk::new("Go"), Talk::call), Scratch::new());
+    let replies = scratch.carrier(json!({"profile": "balanced"})).play_slowly(Format::Pi, &talk, "gpt-5");
+    let firsts = replies[1..].iter().map(|reply| outputs(Format::Pi, &reply.messages).remove(0));
+    let mut versions = Vec::from_iter(firsts);
+    versions.dedup();
+    assert!(replies.iter().filter(|reply| reply.rewrote().is_some()).count() > 2);
+    assert_eq!(versions.len(), 2);
+}
+
 #[test]
 fn instructions_that_a_harness_appended_stay() {
     let (text, rules) = (chatter(0, 200), chatter(1, 8));

@@ -26,6 +26,7 @@ mod edits;
 #[doc(hidden)]
 pub mod glue;
 pub mod lines;
+mod origin;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
@@ -36,6 +37,7 @@ pub use glue::bindings::jev::bus::types::{
     Timing, ToolCall, ToolKind,
 };
 pub use glue::log;
+pub use origin::{Gutter, GutterStyle, Origin};
 pub use jev_rules::{BYTES_PER_TOKEN, RECENT};
 
 #[cfg(target_arch = "wasm32")]

@@ -15,7 +15,8 @@ pub fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 }
 
 /// Splits `12→x`, `12|x`, `12:x` or `12<tab>x` into its number and the length of that prefix. A read
-/// tool writes `12: x`, but in a search's output that space belongs to the line.
+/// tool writes `12: x`, but in a search's output that space belongs to the line. The digits may be data:
+/// [`crate::Origin::gutter`] tells.
 pub fn gutter(line: &str, from_read: bool) -> Option<(u32, usize)> {
     let bytes = line.as_bytes();
     let digits =
@@ -38,20 +39,6 @@ pub fn exits_badly(text: &str) -> bool {
             .find_map(|words| line.strip_prefix(words).map(|code| code != "0"))
     };
     lines(text).take(6).find_map(code).unwrap_or(false)
-}
-
-/// How many lines this line stands for: more than one if it is a note.
-pub fn lines_behind(line: &str) -> u32 {
-    let count = || {
-        let mut words = line.strip_prefix(NOTE_START)?.trim_start_matches("output ").split(' ');
-        let first = words.next()?;
-        if first != "lines" {
-            return first.parse().ok();
-        }
-        let (from, to) = words.next()?.split_once('-')?;
-        to.parse::<u32>().ok()?.checked_sub(from.parse().ok()?)?.checked_add(1)
-    };
-    count().unwrap_or(1)
 }
 
 /// If this line is a pointer to another call's text, how many calls back that call is.

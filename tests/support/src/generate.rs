@@ -86,7 +86,7 @@ impl Agent {
     fn call(&mut self) -> Call {
         let file = self.rng.usize(..self.files.len());
         let path = format!("src/część{file}.rs");
-        let mut call = match self.rng.u8(..12) {
+        let mut call = match self.rng.u8(..17) {
             0 => {
                 self.files[file] = self.file();
                 Call::write(&path, &self.files[file].join("\n"))
@@ -103,10 +103,51 @@ impl Agent {
                     format!("error[E0{}]: it broke\n{}", self.rng.u8(..), self.files[file][..15].join("\n"));
                 Call { failed: true, ..Call::shell("cargo test", &log) }
             }
+            5 | 6 => self.table(),
+            7 => self.diff(file, &path),
+            8 => self.search(&path),
             _ => self.read(file, &path),
         };
         call.id = self.repeats_ids.then(|| "call:0".into());
         self.package(call)
+    }
+
+    /// The same rows each time, after digits that are data, though they look like line numbers.
+    fn table(&mut self) -> Call {
+        let (first, style) = (self.rng.choice([1, 9, 101, 400]).unwrap(), self.rng.u8(..5));
+        let row = |(id, word): (usize, &str)| match style {
+            0 => format!("{id}|{word} depot|open all week\n"),
+            1 => format!("{id}: {word} depot|open all week\n"),
+            2 => format!("  {id}: {word} depot|open all week\n"),
+            3 => format!("{id:>6}\t{word} depot|open all week\n"),
+            _ => format!("{id}:{word} depot|open all week\n"),
+        };
+        let rows: String = (first..).zip(WORDS).map(row).collect();
+        match self.rng.bool() {
+            true => Call::shell(&format!("./query {first} {style}"), &rows),
+            false => Call::read(&format!("depots{first}{style}.yaml"), &format!("depots:\n{rows}end: 1")),
+        }
+    }
+
+    /// A few lines of the file as a diff shows them.
+    fn diff(&mut self, file: usize, path: &str) -> Call {
+        let signs = [' ', self.rng.choice(['+', '-']).unwrap(), ' '];
+        let lines = self.files[file].iter().take(45).enumerate();
+        let hunk: String = lines.map(|(row, line)| format!("{}{line}\n", signs[row / 15])).collect();
+        Call::shell(&format!("git diff {path}"), &format!("--- a/{path}\n+++ b/{path}\n@@ -1,30 +1,45 @@\n{hunk}"))
+    }
+
+    /// Hits in every file, or a linter's coloured remarks on them.
+    fn search(&mut self, path: &str) -> Call {
+        let (word, is_linter) = (self.rng.choice(WORDS).unwrap(), self.rng.bool());
+        let (on, off) = if is_linter { ("\x1b[1;31m", "\x1b[0m") } else { ("", "") };
+        let mut output = String::new();
+        for (file, lines) in self.files.iter().enumerate() {
+            for (number, line) in (1..).zip(lines).filter(|(_, line)| line.contains(word)) {
+                output += &format!("{on}src/część{file}.rs{off}:{number}:{line}\n");
+            }
+        }
+        Call::shell(&if is_linter { format!("lint {path}") } else { format!("rg -n '{word}' src") }, &(output + "done"))
     }
 
     fn patch(&mut self, file: usize, path: &str) -> Call {
@@ -132,9 +173,9 @@ impl Agent {
         let lines = &self.files[file];
         let first = if self.rng.bool() { 0 } else { self.rng.usize(..lines.len() - 5) };
         let end = if self.rng.bool() { lines.len() } else { self.rng.usize(first + 5..=lines.len()) };
-        let style = self.rng.u8(..6);
+        let style = self.rng.u8(..7);
         let show = |(number, line): (usize, &String)| match style {
-            0 => format!("{number:>6}\t{line}"),
+            0 | 6 => format!("{number:>6}\t{line}"),
             1 => format!("{number}: {line}"),
             2 => format!("{number}|{line}"),
             3 => format!("{number:>5}→{line}"),
@@ -144,6 +185,7 @@ impl Agent {
         let output = shown.join("\n") + self.rng.choice(["", "\n", "\n\n(End of file)"]).unwrap();
         match style {
             4 => Call::shell(&format!("sed -n '{},{end}p' {path}", first + 1), &output),
+            6 => Call::shell(&format!("nl -ba {path} | sed -n '{},{end}p'", first + 1), &output),
             _ => Call::new("read", json!({"path": path, "offset": first, "limit": end - first}), &output),
         }
     }

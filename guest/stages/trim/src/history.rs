@@ -8,21 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::settings::Limits;
 
-/// Their results are instructions, answers or reports, which no second call gives back.
-const KEPT_TOOLS: [&str; 12] = [
-    "agent",
-    "askuserquestion",
-    "clarify",
-    "delegate_task",
-    "exitplanmode",
-    "question",
-    "skill",
-    "skill_view",
-    "subagent",
-    "task",
-    "taskoutput",
-    "wait_agent",
-];
+/// Their results are instructions, answers or reports, which no second call gives back. Each stands in
+/// lower case, without underscores.
+const KEPT_TOOLS: [&str; 16] = ["agent", "askfollowupquestion", "askquestion", "askuser", "askuserquestion", "clarify",
+    "delegatetask", "exitplanmode", "question", "requestuserinput", "skill", "skillview", "subagent", "task", "taskoutput", "waitagent"];
+/// How a script of Codex's asks the user.
+const SCRIPTED_QUESTION: &str = "tools.request_user_input(";
 const INSTRUCTION_FILES: [&str; 4] = ["agents.md", "claude.md", "gemini.md", "skill.md"];
 const MOVING_FILES: [&str; 5] = [".log", ".out", ".err", ".output", ".jsonl"];
 /// How Hermes and Claude Code answer a read of a file that they sent before.
@@ -86,12 +77,15 @@ fn file_name(path: &str) -> String {
     path.rsplit(['/', '\\']).next().unwrap_or(path).to_ascii_lowercase()
 }
 
-fn nature(output: ToolOutput) -> Option<Nature> {
+fn nature(conversation: &Conversation, output: ToolOutput) -> Option<Nature> {
     let names = || output.call.paths.iter().map(|path| file_name(path));
-    let tool = output.call.tool.to_ascii_lowercase();
+    // Without the prefix of its server or its namespace.
+    let tool = output.call.tool.rsplit("__").next().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
+    let tool = tool.to_ascii_lowercase().replace('_', "");
     if !output.item.editable
         || KEPT_TOOLS.contains(&&*tool)
-        || output.call.kind == ToolKind::Read && names().any(|name| INSTRUCTION_FILES.contains(&&*name))
+        || tool == "exec" && conversation.text(output.call_index).contains(SCRIPTED_QUESTION)
+        || output.call.kind != ToolKind::Write && names().any(|name| INSTRUCTION_FILES.contains(&&*name))
     {
         return None;
     }
@@ -181,7 +175,7 @@ impl History {
             }
             return;
         }
-        let Some(nature) = nature(output) else { return };
+        let Some(nature) = nature(conversation, output) else { return };
         if is_read && nature == Nature::Read {
             if let Some(earlier) = earlier.map(|at| &mut self.entries[at]) {
                 earlier.is_superseded = true;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::Nature;
 use crate::inquiry::{self, Disclosure};
-use crate::{Terms, Trim};
+use crate::{Terms, Trim, hidden_bytes};
 
 const KEEP_THRESHOLD: f64 = 0.5;
 /// For fact lines, of a result whose call still matters.
@@ -59,19 +59,9 @@ struct Plan {
     verdicts: Verdicts,
 }
 
-fn hidden_bytes(conversation: &Conversation, index: Index) -> usize {
-    conversation.hidden(index).iter().map(|span| span.range().len()).sum()
-}
-
 fn cut(conversation: &Conversation, index: Index, share: f32) -> Option<Edit> {
-    let needed = conversation.needed(index).iter().map(|need| need.span.range()).collect();
-    crate::edit(
-        conversation,
-        index,
-        &Terms { share, needed },
-        conversation.recall_tool.as_ref()?,
-        Timing::Now,
-    )
+    let terms = Terms::as_things_stand(conversation, index, share);
+    crate::edit(conversation, index, &terms, conversation.recall_tool.as_ref()?, Timing::Now)
 }
 
 fn saving(edit: &Edit) -> usize {

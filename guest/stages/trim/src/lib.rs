@@ -1,10 +1,12 @@
 //! Cuts a stale result to its head, its fact lines and its tail. The engine decides when.
 
 mod facts;
+mod failure;
 mod gaps;
 mod history;
 mod inquiry;
 mod judged;
+mod parts;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +30,7 @@ pub struct Trim {
     history: History,
     /// What each stale result's latest proposal was made from.
     proposed: BTreeMap<Index, Terms>,
-    /// By the result that holds a pointer, the stale results that it has relied on.
+    /// By the result that holds a pointer, the items that it has relied on.
     targets: BTreeMap<Index, BTreeSet<Index>>,
     recall_tool: Option<String>,
     verdicts: judged::Verdicts,
@@ -47,6 +49,20 @@ pub struct Terms {
     share: f32,
     /// Text that pointers in results that stay rely on.
     needed: Vec<Range<usize>>,
+    /// Bytes that pointers stand for, which do not count towards its size.
+    replaced: usize,
+}
+
+impl Terms {
+    /// For a cut that is made at once, beside all that is in force.
+    fn as_things_stand(conversation: &Conversation, index: Index, share: f32) -> Terms {
+        let needed = conversation.needed(index).iter().map(|need| need.span.range()).collect();
+        Terms { share, needed, replaced: hidden_bytes(conversation, index) }
+    }
+}
+
+fn hidden_bytes(conversation: &Conversation, index: Index) -> usize {
+    conversation.hidden(index).iter().map(|span| span.range().len()).sum()
 }
 
 impl Stage for Trim {
@@ -60,6 +76,11 @@ impl Stage for Trim {
         self.history.advance(conversation);
         self.proposed.split_off(&conversation.keep);
         self.targets.split_off(&conversation.keep);
+        for &index in &conversation.remarked {
+            for need in conversation.needed(index).iter().filter(|need| need.by.item > index) {
+                self.targets.entry(need.by.item).or_default().insert(index);
+            }
+        }
         self.follow_verdicts(conversation, proposal)?;
         if self.recall_tool != conversation.recall_tool {
             self.recall_tool.clone_from(&conversation.recall_tool);
@@ -73,7 +94,7 @@ impl Stage for Trim {
             return Ok(());
         };
         self.cut_arrivals(conversation, tool, proposal);
-        if !conversation.bound && self.settings.judge == Disclosure::Off {
+        if self.settings.judge == Disclosure::Off {
             self.cut_stale(conversation, tool, proposal);
         }
         Ok(())
@@ -104,16 +125,22 @@ impl Trim {
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
             if !is_command
-                || output.item.size < threshold
+                || (output.item.size as usize).saturating_sub(hidden_bytes(conversation, output.index)) < threshold as usize
                 || output.call.is_recall()
                 || self.history.is_pointed_at(conversation, output.index)
             {
                 continue;
             }
-            let needed = conversation.needed(output.index).iter().map(|need| need.span.range()).collect();
-            let terms = Terms { share: limits.arrival_share, needed };
+            let terms = Terms::as_things_stand(conversation, output.index, limits.arrival_share);
             proposal.edits.extend(edit(conversation, output.index, &terms, tool, Timing::OnArrival));
         }
+    }
+
+    /// The bytes of this result that its pointers stand for.
+    fn replaced(&self, conversation: &Conversation, index: Index) -> usize {
+        let needs = self.targets.get(&index).into_iter().flatten().flat_map(|&target| conversation.needed(target));
+        let pointers: BTreeSet<_> = needs.filter(|need| need.by.item == index).map(|need| (need.by.start, need.by.end)).collect();
+        pointers.into_iter().map(|(start, end)| (end - start) as usize).sum()
     }
 
     fn cut_stale(&mut self, conversation: &Conversation, tool: &str, proposal: &mut Proposal) {
@@ -121,18 +148,14 @@ impl Trim {
         // Newest first, so that it is known by then whether a pointer to this result is cut too.
         let mut unsettled = self.history.take_unsettled(conversation);
         while let Some(index) = unsettled.pop_last() {
-            for need in conversation.needed(index).iter().filter(|need| need.by.item > index) {
-                self.targets.entry(need.by.item).or_default().insert(index);
-            }
             let stays = |need: &&Need| need.by.item <= index || !self.proposed.contains_key(&need.by.item);
-            let terms = self.history.settle(conversation, &limits, index).map(|share| Terms {
+            let (share, replaced) = (self.history.settle(conversation, &limits, index), self.replaced(conversation, index));
+            // To cut a result again would cost a second copy and a second look, for a few lines.
+            let is_cut = 2 * hidden_bytes(conversation, index) > conversation.item(index).size as usize + replaced;
+            let terms = share.filter(|_| !is_cut).map(|share| Terms {
                 share,
-                needed: conversation
-                    .needed(index)
-                    .iter()
-                    .filter(stays)
-                    .map(|need| need.span.range())
-                    .collect(),
+                needed: conversation.needed(index).iter().filter(stays).map(|need| need.span.range()).collect(),
+                replaced,
             });
             let is_remarked = || conversation.remarked.binary_search(&index).is_ok();
             if terms.as_ref() == self.proposed.get(&index) && (terms.is_none() || !is_remarked()) {

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use jev_stage::Index;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::source::{Line, Source};
+use super::source::{Lead, Line, Source};
 
 /// Only one line in this many bytes is indexed. Any run worth a pointer still holds one.
 const SPACING: u32 = 40;
@@ -45,8 +45,8 @@ impl Library {
         let number = self.sources.len() as u32;
         let (mut indexed_to, mut shown_to, mut last_number, mut is_ordered) = (0, 0, None, true);
         for line in source.lines() {
-            if line.number.is_some() {
-                is_ordered &= std::mem::replace(&mut last_number, line.number) < line.number;
+            if let Lead::Number(number) = line.lead {
+                is_ordered &= std::mem::replace(&mut last_number, Some(number)) < Some(number);
             }
             // Spacing starts afresh after a gap, so it is the same whether a note or hidden text is there.
             if line.start != shown_to {

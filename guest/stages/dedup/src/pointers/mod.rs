@@ -6,14 +6,12 @@ mod source;
 mod wording;
 
 use std::ops::Range;
-use std::rc::Rc;
 
-use jev_stage::lines::holds_note;
 use jev_stage::{Change, Conversation, Edit, Index, Proposal, Span, Timing, ToolKind, ToolOutput};
 
 use crate::receipts::Pair;
 use index::Library;
-use source::{Lens, Source};
+use source::{Lead, Source};
 
 #[derive(Default)]
 pub struct Pointers {
@@ -43,16 +41,9 @@ impl Pointers {
 
         for index in from..conversation.len() {
             if conversation.call(index).is_some() {
-                self.learn_call(conversation, index);
+                self.library.add(Source::of_call(conversation, index));
             } else if let Some(output) = conversation.output(index).filter(|output| output.item.editable) {
-                let lens = Lens::Output { from_read: output.call.kind == ToolKind::Read };
-                let mut source = Source::new(
-                    conversation,
-                    index,
-                    output.call_index,
-                    conversation.text(index).into(),
-                    lens,
-                );
+                let mut source = Source::of_result(conversation, output);
                 source.hidden = hidden(index);
                 let is_witness = receipts.iter().any(|pair| pair.witness == index);
                 if index >= conversation.frontier
@@ -65,14 +56,6 @@ impl Pointers {
                 self.library.add(source);
             }
         }
-    }
-
-    fn learn_call(&mut self, conversation: &Conversation, index: Index) {
-        let text: Rc<str> = conversation.text(index).into();
-        if text.contains("*** Begin Patch") {
-            self.library.add(Source::new(conversation, index, index, text.clone(), Lens::Patched));
-        }
-        self.library.add(Source::new(conversation, index, index, text, Lens::Input));
     }
 
     /// Returns what the edits hide.
@@ -98,11 +81,11 @@ impl Pointers {
     fn may_shorten(conversation: &Conversation, output: ToolOutput, source: &Source) -> bool {
         // A write's acknowledgement is how the model learns that it worked. Only a snippet is a repeat.
         let is_acknowledgement =
-            output.call.kind == ToolKind::Write && !source.lines().any(|line| line.number.is_some());
+            output.call.kind == ToolKind::Write && !source.lines().any(|line| matches!(line.lead, Lead::Number(_)));
         source.hidden.is_empty()
             && conversation.needed(output.index).is_empty()
             && !is_acknowledgement
             && !output.call.is_recall()
-            && !holds_note(&source.text)
+            && source.first_note.is_none()
     }
 

@@ -3,30 +3,30 @@
 use std::ops::Range;
 
 use super::index::Library;
-use super::source::{Lens, Line, Source};
+use super::source::{Lead, Line, Source};
 
 /// A pointer is harder to read than the lines, so it has to save at least this much.
 const LEAST_SAVING: usize = 40;
 /// No note is shorter.
-const SHORTEST_NOTE: usize = 60;
+const SHORTEST_NOTE: usize = 45;
 /// After a first match, a better one may start this many bytes further on.
 const LOOKAHEAD: u32 = 160;
-/// Fewer lines do not show that their leading numbers are line numbers.
-const LEAST_RENUMBERED_LINES: u32 = 3;
+/// Each line that is passed earns this many times the effort of comparing it. Without such a bound, text
+/// whose lines are all alike would be compared with itself at every shift.
+const EFFORT: i64 = 8;
+/// What it takes to compare a line beyond its bytes, and what may be spent before any is earned.
+const LINE_EFFORT: i64 = 32;
+const FIRST_EFFORT: i64 = 1 << 20;
+/// A run in a patch goes on across fewer removed lines than this.
+const MOST_REMOVED: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Stretch {
     pub first: Line,
     pub last: Line,
-    /// Every line has the number after the one before it.
-    is_counted: bool,
 }
 
 impl Stretch {
-    fn of(line: Line) -> Stretch {
-        Stretch { first: line, last: line, is_counted: line.number.is_some() }
-    }
-
     pub fn bytes(&self) -> Range<usize> {
         self.first.start as usize..self.last.end as usize
     }
@@ -34,10 +34,13 @@ impl Stretch {
     pub fn rows(&self) -> u32 {
         self.last.row - self.first.row + 1
     }
+}
 
-    pub fn numbers(&self) -> Option<(u32, u32)> {
-        self.first.number.zip(self.last.number).filter(|_| self.is_counted)
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Likeness {
+    /// The lines are equal after their leads, and the note gives ours back.
+    Bodies,
+    Whole,
 }
 
 #[derive(Clone, Copy)]
@@ -45,70 +48,77 @@ pub struct Run<'a> {
     pub ours: Stretch,
     pub source: &'a Source,
     pub theirs: Stretch,
+    pub likeness: Likeness,
 }
 
-fn counts_on(line: Line, next: Line) -> bool {
-    line.number
-        .is_some_and(|number| number.checked_add(1).is_some_and(|expected| next.number == Some(expected)))
-}
-
-/// Line numbers may be dropped only if the note can give them back: as a range, or not at all.
+/// Whether one phrase can say what stands before both lines.
 fn is_regular(line: Line, next: Line) -> bool {
-    counts_on(line, next) || line.number.is_none() && next.number.is_none()
+    match (line.lead, next.lead) {
+        (Lead::Number(number), Lead::Number(next)) => number.checked_add(1) == Some(next),
+        (lead, next) => lead == next,
+    }
 }
 
-/// The longest run through these two lines that starts no earlier than `floor`.
-fn extend<'a>(
-    arriving: &Source,
-    ours: Line,
-    source: &'a Source,
-    theirs: Line,
+fn effort(line: Line) -> i64 {
+    i64::from(line.end - line.start) + LINE_EFFORT
+}
+
+struct Search<'a> {
+    arriving: &'a Source,
+    /// Earlier text belongs to a run that is chosen.
     floor: u32,
-    exact: bool,
-) -> Option<Run<'a>> {
-    let equal = |ours, theirs| {
-        if exact {
-            arriving.whole(ours) == source.whole(theirs)
-        } else {
-            arriving.body(ours) == source.body(theirs)
+    effort_left: i64,
+}
+
+impl Search<'_> {
+    /// The longest run through these two lines.
+    fn extend<'s>(&mut self, ours: Line, source: &'s Source, theirs: Line, likeness: Likeness) -> Option<Run<'s>> {
+        let (arriving, floor) = (self.arriving, self.floor);
+        let is_applied = likeness == Likeness::Bodies && source.is_input() && theirs.lead != Lead::None;
+        let mut equal = |ours: Line, theirs: Line| {
+            self.effort_left -= effort(ours);
+            match (likeness, theirs.lead) {
+                (Likeness::Whole, _) => arriving.whole(ours) == source.whole(theirs),
+                (_, Lead::Removed) => false,
+                // To quote such a line, the agent would have to pick a diff apart.
+                (_, Lead::Added) if !is_applied => false,
+                _ => arriving.body(ours) == source.body(theirs),
+            }
+        };
+        let goes_on = |ours: [Line; 2], theirs: [Line; 2]| match likeness {
+            Likeness::Whole => true,
+            _ if is_applied => is_regular(ours[0], ours[1]) && theirs.iter().all(|line| line.lead != Lead::None),
+            _ => is_regular(ours[0], ours[1]) && is_regular(theirs[0], theirs[1]),
+        };
+        let next = |line: Line, step: fn(&Source, Line) -> Option<Line>| {
+            let lines = std::iter::successors(step(source, line), |&line| step(source, line));
+            lines.take(MOST_REMOVED).find(|line| !is_applied || line.lead != Lead::Removed)
+        };
+        if !equal(ours, theirs) {
+            return None;
         }
-    };
-    let mut run = Run { ours: Stretch::of(ours), source, theirs: Stretch::of(theirs) };
-    if !equal(ours, theirs) {
-        return None;
-    }
-    while let Some((ours, theirs)) = arriving
-        .before(run.ours.first)
-        .filter(|line| line.start >= floor)
-        .zip(source.before(run.theirs.first))
-        && equal(ours, theirs)
-        && (exact || is_regular(ours, run.ours.first) && is_regular(theirs, run.theirs.first))
-    {
-        for (stretch, line) in [(&mut run.ours, ours), (&mut run.theirs, theirs)] {
-            stretch.is_counted &= counts_on(line, stretch.first);
-            stretch.first = line;
+        let [mut ours, mut theirs] = [ours, theirs].map(|line| Stretch { first: line, last: line });
+        while let Some(our) = arriving.before(ours.first).filter(|line| line.start >= floor)
+            && let Some(their) = next(theirs.first, Source::before)
+            && goes_on([our, ours.first], [their, theirs.first])
+            && equal(our, their)
+        {
+            (ours.first, theirs.first) = (our, their);
         }
-    }
-    while let Some((ours, theirs)) = arriving.after(run.ours.last).zip(source.after(run.theirs.last))
-        && equal(ours, theirs)
-        && (exact || is_regular(run.ours.last, ours) && is_regular(run.theirs.last, theirs))
-    {
-        for (stretch, line) in [(&mut run.ours, ours), (&mut run.theirs, theirs)] {
-            stretch.is_counted &= counts_on(stretch.last, line);
-            stretch.last = line;
+        while let Some(our) = arriving.after(ours.last)
+            && let Some(their) = next(theirs.last, Source::after)
+            && goes_on([ours.last, our], [theirs.last, their])
+            && equal(our, their)
+        {
+            (ours.last, theirs.last) = (our, their);
         }
+        Some(Run { ours, source, theirs, likeness })
     }
-    let is_plain = ours.number.is_none() && theirs.number.is_none();
-    (exact || is_plain || run.ours.rows() >= LEAST_RENUMBERED_LINES).then_some(run)
 }
 
 /// The runs to hide, in order, each with its note.
-pub fn find<'a>(
-    library: &'a Library,
-    arriving: &Source,
-    note: impl Fn(&Run) -> String,
-) -> Vec<(Run<'a>, String)> {
-    let (mut chosen, mut floor) = (Vec::new(), 0);
+pub fn find<'a>(library: &'a Library, arriving: &Source, note: impl Fn(&Run) -> String) -> Vec<(Run<'a>, String)> {
+    let (mut chosen, mut search) = (Vec::new(), Search { arriving, floor: 0, effort_left: FIRST_EFFORT });
     let mut best: Option<(Run, u32)> = None;
     let mut settle = |run: Run<'a>, floor: &mut u32| {
         let note = note(&run);
@@ -117,37 +127,42 @@ pub fn find<'a>(
             chosen.push((run, note));
         }
     };
+    // Notes count calls backwards, so a later call cannot be named. And what is not quotable may have
+    // been respelled, so it cannot stand for what is.
+    let may_name = |source: &Source| {
+        source.call <= arriving.call && (source.origin.is_quotable || !arriving.origin.is_quotable)
+    };
     for line in arriving.lines() {
+        search.effort_left += EFFORT * effort(line);
         if let Some((run, _)) =
             best.take_if(|(run, found_at)| line.start > (*found_at + LOOKAHEAD).min(run.ours.last.end))
         {
-            settle(run, &mut floor);
+            settle(run, &mut search.floor);
         }
-        if line.start < floor {
+        if line.start < search.floor {
             continue;
         }
-        // Notes count calls backwards, so a later call cannot be named.
-        for (source, theirs) in
-            library.places(arriving.body(line)).filter(|(source, _)| source.call <= arriving.call)
-        {
+        for (source, theirs) in library.places(arriving.body(line)).filter(|(source, _)| may_name(source)) {
             let is_found = |(run, _): &(Run, u32)| {
                 std::ptr::eq(run.source, source) && run.theirs.bytes().contains(&(theirs.start as usize))
             };
+            if search.effort_left <= 0 {
+                break;
+            }
             if best.as_ref().is_some_and(is_found) {
                 continue;
             }
-            let modes = [true, false].into_iter().filter(|&exact| !exact || source.lens != Lens::Patched);
-            for run in modes.filter_map(|exact| extend(arriving, line, source, theirs, floor, exact)) {
-                let to_beat =
-                    best.map_or(SHORTEST_NOTE + LEAST_SAVING - 1, |(run, _)| run.ours.bytes().len());
-                if run.ours.bytes().len() > to_beat {
+            for likeness in [Likeness::Bodies, Likeness::Whole] {
+                let to_beat = best.map_or(SHORTEST_NOTE + LEAST_SAVING - 1, |(run, _)| run.ours.bytes().len());
+                let run = search.extend(line, source, theirs, likeness);
+                if let Some(run) = run.filter(|run| run.ours.bytes().len() > to_beat) {
                     best = Some((run, best.map_or(line.start, |(_, found_at)| found_at)));
                 }
             }
         }
     }
     if let Some((run, _)) = best {
-        settle(run, &mut floor);
+        settle(run, &mut search.floor);
     }
     chosen
 }

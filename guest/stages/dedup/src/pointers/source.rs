@@ -1,30 +1,33 @@
-//! An item's text as lines that can be compared, whatever their numbering.
+//! An item's text as lines that can be compared, whatever numbers or diff signs stand before them.
 
 use std::ops::Range;
-use std::rc::Rc;
 
-use jev_stage::lines::{gutter, is_note, lines, lines_behind};
-use jev_stage::{Conversation, Index};
+use jev_stage::lines::{first_note, lines};
+use jev_stage::{Conversation, Index, Origin, ToolOutput};
 
+/// What stands before a line's own text.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lens {
-    Output {
-        from_read: bool,
-    },
-    Input,
-    /// A patch as the lines that it leaves in the file.
-    Patched,
+pub enum Lead {
+    None,
+    Number(u32),
+    /// In a diff or a patch.
+    Context,
+    Added,
+    Removed,
 }
 
 pub struct Source {
     pub item: Index,
     pub call: Index,
-    pub text: Rc<str>,
-    pub lens: Lens,
+    pub text: String,
+    pub origin: Origin,
     /// In order.
     pub hidden: Vec<Range<usize>>,
     /// Each line number that shows does so once, so a number names one line.
     pub is_ordered: bool,
+    /// The model cannot tell a quoted note from a real one, so it could not count the lines after it.
+    pub first_note: Option<usize>,
+    hunks: Vec<Range<usize>>,
     joins: Vec<u32>,
 }
 
@@ -33,103 +36,119 @@ pub struct Line {
     pub start: u32,
     body: u32,
     pub end: u32,
-    /// From 1, with a note counted as the lines that it stands for.
+    /// From 1.
     pub row: u32,
-    pub number: Option<u32>,
+    pub lead: Lead,
 }
 
 impl Source {
-    pub fn new(conversation: &Conversation, item: Index, call: Index, text: Rc<str>, lens: Lens) -> Source {
-        let joins = conversation.item(item).joins.clone();
-        Source { item, call, text, lens, hidden: Vec::new(), is_ordered: false, joins }
+    pub fn of_result(conversation: &Conversation, output: ToolOutput) -> Source {
+        let mut source = Source::new(conversation, output.index, output.call_index);
+        source.origin = Origin::of(conversation, output, &source.text);
+        source.hunks = hunks(&source.text);
+        source
+    }
+
+    pub fn of_call(conversation: &Conversation, call: Index) -> Source {
+        let mut source = Source::new(conversation, call, call);
+        source.origin.is_quotable = true;
+        if source.text.contains("*** Begin Patch") {
+            source.hunks.push(0..source.text.len());
+        }
+        source
+    }
+
+    fn new(conversation: &Conversation, item: Index, call: Index) -> Source {
+        let text = conversation.text(item);
+        Source {
+            item,
+            call,
+            origin: Origin::default(),
+            hidden: Vec::new(),
+            is_ordered: false,
+            first_note: first_note(&text),
+            hunks: Vec::new(),
+            joins: conversation.item(item).joins.clone(),
+            text,
+        }
+    }
+
+    pub fn is_input(&self) -> bool {
+        self.item == self.call
     }
 
     pub fn whole(&self, line: Line) -> &[u8] {
         &self.text.as_bytes()[line.start as usize..line.end as usize]
     }
 
-    /// The line without its number.
+    /// The line without its lead.
     pub fn body(&self, line: Line) -> &[u8] {
         &self.text.as_bytes()[line.body as usize..line.end as usize]
     }
 
     /// The lines that a pointer may name.
     pub fn lines(&self) -> impl Iterator<Item = Line> {
-        let mut next_row = 1u32;
-        lines(&self.text).filter_map(move |(range, text)| {
-            let row = next_row;
-            next_row = row.saturating_add(lines_behind(text));
-            self.read(range, row)
-        })
+        (1..).zip(lines(&self.text)).filter_map(|(row, (range, _))| self.read(range, row))
     }
 
     pub fn line_at(&self, start: u32, row: u32) -> Option<Line> {
-        self.read(self.range_from(start as usize), row)
-    }
-
-    fn range_from(&self, start: usize) -> Range<usize> {
-        start
-            ..memchr::memchr(b'\n', &self.text.as_bytes()[start..])
-                .map_or(self.text.len(), |length| start + length)
+        let rest = &self.text.as_bytes()[start as usize..];
+        self.read(start as usize..start as usize + memchr::memchr(b'\n', rest).unwrap_or(rest.len()), row)
     }
 
     fn read(&self, range: Range<usize>, row: u32) -> Option<Line> {
         let text = &self.text[range.clone()];
-        let gap = self.hidden.partition_point(|gap| gap.end < range.start);
+        let is_in = |stretches: &[Range<usize>]| {
+            let next = stretches.partition_point(|stretch| stretch.end < range.start);
+            stretches.get(next).is_some_and(|stretch| stretch.start <= range.end)
+        };
         // The two newlines between a JSON envelope and the text after it have to stay.
         let is_separator = text.is_empty()
-            && self
-                .joins
-                .last()
-                .is_some_and(|&join| (1..=2).contains(&range.start.wrapping_sub(join as usize)));
-        if is_separator || is_note(text) || self.hidden.get(gap).is_some_and(|gap| gap.start <= range.end) {
+            && self.joins.last().is_some_and(|&join| (1..=2).contains(&range.start.wrapping_sub(join as usize)));
+        if is_separator || self.first_note.is_some_and(|note| note <= range.start) || is_in(&self.hidden) {
             return None;
         }
-        let sign = usize::from(self.lens == Lens::Patched);
-        if sign == 1 && !text.starts_with(['+', ' ']) {
-            return None;
-        }
-        let gutter = gutter(&text[sign..], self.lens == Lens::Output { from_read: true });
-        let body = range.start + sign + gutter.map_or(0, |(_, length)| length);
-        Some(Line {
-            start: range.start as u32,
-            body: body as u32,
-            end: range.end as u32,
-            row,
-            number: gutter.map(|(number, _)| number),
-        })
+        let (lead, length) = match (self.origin.gutter(range.start, text), sign(text)) {
+            (Some(gutter), _) => (Lead::Number(gutter.number), gutter.length),
+            (None, Some(sign)) if is_in(&self.hunks) => (sign, 1),
+            _ => (Lead::None, 0),
+        };
+        let [start, body, end] = [range.start, range.start + length, range.end].map(|offset| offset as u32);
+        Some(Line { start, body, end, row, lead })
     }
 
     /// Whether the newline at `offset` is a real one, not the join between two strings.
-    pub fn continues_at(&self, offset: u32) -> bool {
+    fn continues_at(&self, offset: u32) -> bool {
         self.joins.binary_search(&offset).is_err()
     }
 
-    fn is_deleted(&self, start: usize) -> bool {
-        self.lens == Lens::Patched && self.text.as_bytes().get(start) == Some(&b'-')
-    }
-
     pub fn after(&self, line: Line) -> Option<Line> {
-        let (mut end, mut row) = (line.end as usize, line.row);
-        while end + 1 < self.text.len() && self.continues_at(end as u32) {
-            let range = self.range_from(end + 1);
-            (end, row) = (range.end, row.checked_add(1)?);
-            if !self.is_deleted(range.start) {
-                return self.read(range, row);
-            }
-        }
-        None
+        (line.end as usize + 1 < self.text.len() && self.continues_at(line.end))
+            .then(|| self.line_at(line.end + 1, line.row + 1))?
     }
 
     pub fn before(&self, line: Line) -> Option<Line> {
-        let (mut start, mut row) = (line.start as usize, line.row);
-        while let Some(end) = start.checked_sub(1).filter(|&end| self.continues_at(end as u32)) {
-            start = memchr::memrchr(b'\n', &self.text.as_bytes()[..end]).map_or(0, |newline| newline + 1);
-            row = row.checked_sub(1)?;
-            if !self.is_deleted(start) {
-                return self.read(start..end, row);
-            }
-        }
-        None
+        let end = line.start.checked_sub(1).filter(|&end| self.continues_at(end))? as usize;
+        let start = memchr::memrchr(b'\n', &self.text.as_bytes()[..end]).map_or(0, |newline| newline + 1);
+        self.read(start..end, line.row - 1)
     }
+}
+
+fn sign(line: &str) -> Option<Lead> {
+    match line.as_bytes().first()? {
+        b' ' => Some(Lead::Context),
+        b'+' => Some(Lead::Added),
+        b'-' => Some(Lead::Removed),
+        _ => None,
+    }
+}
+
+/// Each stretch from a hunk's header to the last signed line after it.
+fn hunks(text: &str) -> Vec<Range<usize>> {
+    let starts = memchr::memmem::find_iter(text.as_bytes(), "@@ -");
+    let hunk = |start: usize| {
+        let signed = lines(&text[start..]).skip(1).take_while(|(_, line)| sign(line).is_some());
+        Some(start..start + signed.last()?.0.end)
+    };
+    starts.filter(|&start| start == 0 || text.as_bytes()[start - 1] == b'\n').filter_map(hunk).collect()
 }

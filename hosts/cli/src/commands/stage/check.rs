@@ -20,6 +20,8 @@ use crate::chain::ChainFlags;
 use jev_sessions::input::{Entry, Input};
 
 const LOG_LINES: usize = 20;
+const UNTRIED: &str = "It ran, but made no edit, so its edits are not checked. Add a session file that holds what it \
+    looks for, or give it settings with --set.";
 
 /// Show what a stage may do, run it in every format under the real limits, and say what to fix
 #[derive(Args)]
@@ -46,6 +48,7 @@ struct Report<'a> {
     contract: &'a str,
     imports: &'a [String],
     runs: Vec<Trial>,
+    made_edits: bool,
     /// The first distinct lines.
     log: Vec<String>,
     problems: Vec<Finding>,
@@ -74,6 +77,7 @@ impl Check {
             sha256: stage.component.sha256(),
             contract: exports.iter().find_map(|name| name.strip_prefix("jev:bus/stage@")).unwrap_or_default(),
             imports: &imports,
+            made_edits: runs.iter().any(|run| run.edits > 0),
             runs,
             log: lock(&log).clone(),
             problems,
@@ -156,7 +160,8 @@ impl Report<'_> {
                 .iter()
                 .map(|Finding { problem, fix }| format!("problem: {problem}\n    fix: {fix}")),
         );
-        lines.extend(self.problems.is_empty().then(|| "No problems.".into()));
+        let verdict = if self.made_edits { "No problems." } else { UNTRIED };
+        lines.extend(self.problems.is_empty().then(|| verdict.into()));
         lines.join("\n")
     }
 }
