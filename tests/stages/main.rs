@@ -4,4 +4,5 @@ mod dedup;
 mod judged;
 mod profiles;
 mod stage_commands;
+mod tidy;
 mod trim;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{npm, stages, wheel};
+use crate::{npm, wheel};
 
 /// Returns the wheel.
 pub fn build(sh: &Shell) -> Result<PathBuf> {
@@ -26,7 +26,7 @@ pub fn gather(sh: &Shell) -> Result<()> {
     // A running program cannot be written over, but it can be replaced.
     sh.remove_path(dist.join(&command))?;
     sh.copy_file(crate::target().join("release").join(&command), &dist)?;
-    for name in stages::BUILT_IN {
+    for name in jev_rules::BUILT_IN {
         sh.copy_file(format!("guest/dist/{name}.wasm"), &stage_dir)?;
     }
     Ok(())

@@ -43,14 +43,15 @@ impl Profile {
 
     pub fn stages(self) -> &'static [&'static str] {
         match self {
-            Profile::Lossless => &["dedup", "view"],
-            Profile::Balanced | Profile::Lean => &["dedup", "trim", "view"],
+            Profile::Lossless => &["tidy", "dedup", "view"],
+            Profile::Balanced | Profile::Lean => &["tidy", "dedup", "trim", "view"],
         }
     }
 
     pub fn settings(self) -> Settings {
         let lean = ("trim".into(), Map::from_iter([("level".into(), "lean".into())]));
-        Settings::from_iter((self == Profile::Lean).then_some(lean))
+        let thin = ("tidy".into(), Map::from_iter([("thin_numbers".into(), true.into())]));
+        (self != Profile::Lossless).then_some(thin).into_iter().chain((self == Profile::Lean).then_some(lean)).collect()
     }
 
     pub fn may_lose_text(self) -> bool {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::is_default;
 use crate::contract::{Body, Timing};
+use crate::edit::respelling::Respelling;
 use crate::edit::span::{AnchorSpan, check_span};
 use crate::outline::Outline;
 
@@ -35,6 +36,9 @@ pub struct CheckedEdit {
     pub needs: Vec<AnchorSpan>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub system: String,
+    /// An edit that has one has nothing else.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub respelling: Option<Respelling>,
 }
 
 impl Cut {
@@ -42,41 +46,50 @@ impl Cut {
         i64::from(self.at.size()) - self.note.len() as i64
     }
 
-    /// Why the message cannot take this cut, whoever asks.
     pub fn fit(&self, outline: &Outline) -> Result<(), &'static str> {
-        check_span(outline, self.at)?;
-        let part = outline.part(outline.item_at(self.at.anchor));
+        fit(self.at, &self.note, self.reach, outline)
+    }
+}
+
+    /// Why the message cannot take such a cut, whoever asks.
+    pub fn fit(at: AnchorSpan, note: &str, reach: Reach, outline: &Outline) -> Result<(), &'static str> {
+        check_span(outline, at)?;
+        let part = outline.part(outline.item_at(at.anchor));
         if !part.editable {
             return Err("the item is not editable");
         }
-        match self.reach {
-            Reach::Span if self.at.end as usize > part.text.piece_at(self.at.start).end => {
+        match reach {
+            Reach::Span if at.end as usize > part.text.piece_at(at.start).end => {
                 Err("a splice covers the join between two strings")
             }
-            Reach::Span if part.text.is_separator(self.at.start) => {
+            Reach::Span if part.text.is_separator(at.start) => {
                 Err("a splice covers the blank line after a JSON envelope")
             }
             Reach::Span if part.text.is_bare_envelope => Err("its JSON envelope holds no text to splice"),
-            Reach::Content if self.note.trim().is_empty() => Err("it would leave the text blank"),
+            Reach::Content if note.trim().is_empty() => Err("it would leave the text blank"),
             Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
             _ => Ok(()),
         }
     }
-}
 
 impl CheckedEdit {
     /// The first anchor that it changes. System text comes before them all.
     pub fn first_anchor(&self) -> u32 {
-        self.cuts.first().filter(|_| self.system.is_empty()).map_or(0, |cut| cut.at.anchor)
+        self.changed().next().filter(|_| self.system.is_empty()).unwrap_or(0)
     }
 
     pub fn last_anchor(&self) -> u32 {
-        self.cuts.last().map_or(0, |cut| cut.at.anchor)
+        self.changed().next_back().unwrap_or(0)
+    }
+
+    /// The anchors that it changes, in order and with repeats.
+    fn changed(&self) -> impl DoubleEndedIterator<Item = u32> {
+        self.cuts.iter().map(|cut| cut.at.anchor).chain(self.respelling.iter().map(|respelling| respelling.anchor))
     }
 
     /// Whether all that it changes and needs lies within the first `anchors` anchors.
     pub fn lies_within(&self, anchors: u32) -> bool {
-        self.cuts.iter().map(|cut| &cut.at).chain(&self.needs).all(|span| span.anchor < anchors)
+        self.changed().chain(self.needs.iter().map(|need| need.anchor)).all(|anchor| anchor < anchors)
     }
 
     /// Whether one of its cuts contains `span`.

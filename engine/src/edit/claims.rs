@@ -1,7 +1,8 @@
 //! Checks a proposed edit against its stage's claims and the outline. Nothing a stage says is trusted.
 
-use crate::contract::{Body, Change, Claim, Edit, Manifest, Span, ToolKind};
+use crate::contract::{Body, Change, Claim, Edit, Manifest, Span, Timing, ToolKind};
 use crate::edit::checked::{CheckedEdit, Cut, Reach};
+use crate::edit::respelling::Respelling;
 use crate::edit::span::{AnchorSpan, check_span};
 use crate::outline::Outline;
 
@@ -48,8 +49,21 @@ pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<Check
     if cuts.is_empty() && system.trim().is_empty() {
         return Err("it changes nothing");
     }
-    let needs = edit.needs.into_iter().map(|need| anchored(outline, need)).collect::<Result<_, _>>()?;
-    Ok(CheckedEdit { stage: manifest.name.clone(), timing: edit.timing, cuts, needs, system })
+    let mut needs: Vec<_> = edit.needs.into_iter().map(|need| anchored(outline, need)).collect::<Result<_, _>>()?;
+    // An edit that needs the very text that it changes says that this text is still there.
+    let mut respelling = None;
+    if let [kept] = needs[..]
+        && edit.timing == Timing::OnArrival
+        && system.is_empty()
+        && cuts.iter().all(|cut| cut.reach == Reach::Span && kept.contains(cut.at))
+    {
+        if outline.call_of(outline.item_at(kept.anchor)).is_some_and(|call| call.tool.ends_with(jev_rules::RECALL_TOOL)) {
+            return Err("what recall returned goes as it is");
+        }
+        needs.clear();
+        respelling.insert(Respelling::new(kept.anchor, std::mem::take(&mut cuts))).fit(outline)?;
+    }
+    Ok(CheckedEdit { stage: manifest.name.clone(), timing: edit.timing, cuts, needs, system, respelling })
 }
 
 pub fn check_item(

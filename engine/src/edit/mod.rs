@@ -6,5 +6,6 @@ pub(crate) mod ledger;
 pub mod patch;
 pub(crate) mod pending;
 pub(crate) mod redaction;
+pub mod respelling;
 pub(crate) mod span;
 pub(crate) mod thinking;

@@ -47,12 +47,12 @@ impl Patch {
             let cuts: Vec<_> =
                 cuts.into_iter().map(|(_, cut)| cut).filter(|_| part.text.is_writable()).collect();
             match cuts.first().map(|cut| cut.reach) {
-                None => {}
                 Some(Reach::Message) => return Some(Patch::Remove),
                 Some(Reach::Content) => values.extend(part.text.replace(raw, &cuts[0].note)),
-                Some(Reach::Span) => {
+                Some(Reach::Span) | None => {
                     let splices: Vec<_> = cuts.iter().map(|cut| (cut.at.range(), &*cut.note)).collect();
-                    values.extend(part.text.splice(raw, &splices));
+                    let splices = if part.editable { in_force.respell(anchor, &part.text, splices) } else { splices };
+                    values.extend((!splices.is_empty()).then(|| part.text.splice(raw, &splices)).into_iter().flatten());
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The gate as a dialog, for a harness that is about to compact on its own. It asks no evaluator.
 
+use jev_rules::BYTES_PER_TOKEN;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -9,7 +10,6 @@ use crate::review::gate::{Budget, Choice, Gate, Host, Outcome};
 use crate::turn::approvals::Approvals;
 use crate::turn::conversation::Conversation;
 
-pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 /// Of the window. Tokens are estimated, and a prune that barely fits would only put the question off a turn.
 const MARGIN_PERCENT: u64 = 1;
 const HYSTERESIS_PERCENT: u64 = 2;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jev_rules::BYTES_PER_TOKEN;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -15,7 +16,6 @@ use crate::edit::patch::write_messages;
 use crate::evaluator::{Evaluator, Fault, Permit, Post, Reply};
 use crate::outline::format::Format;
 use crate::review::assessment::{Assessment, outgoing};
-use crate::review::chooser::BYTES_PER_TOKEN;
 use crate::review::plan::StagePlan;
 use crate::stage::chain::Options;
 use crate::turn::approvals::Approvals;

@@ -7,7 +7,7 @@ use crate::turn::outcome::Judging;
 use crate::turn::runner::{Runner, Scene};
 
 /// The stage that words the questions. Only the native host has it built in.
-pub const STAGE: &str = crate::contract::JUDGE;
+pub const STAGE: &str = jev_rules::JUDGE;
 
 pub trait Judge: Send + Sync {
     /// It returns by a deadline, with no answers if need be.

@@ -4,7 +4,7 @@
 #[macro_export]
 macro_rules! each_built_in {
     ($each:ident) => {
-        [$each!("dedup"), $each!("trim"), $each!("judge"), $each!("view")]
+        [$each!("tidy"), $each!("dedup"), $each!("trim"), $each!("judge"), $each!("view")]
     };
 }
 

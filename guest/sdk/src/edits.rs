@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::glue::bindings::jev::bus::types::{Replacement, Splice};
-use crate::{Change, Claim, Edit, Index, Manifest, Note, Proposal, Readable, Span, Timing, ToolCall};
+use crate::{
+    Change, Claim, Edit, Index, Manifest, Note, Proposal, Readable, Span, Timing, ToolCall, ToolOutput,
+};
 
 impl Manifest {
     /// A stage that reads and edits tool results, after dedup and before trim, and shares them.
@@ -88,5 +90,18 @@ impl Proposal {
     /// Puts `note` in the place of an arriving span.
     pub fn splice(&mut self, at: Span, note: impl Into<String>) {
         self.edits.push(Edit::new(Timing::OnArrival, [Change::splice(at, note)]));
+    }
+
+    /// Spells an arriving result more briefly, with nothing hidden: other stages may still point at it and
+    /// cut it. Give all of its splices at once. None may take or add a newline, and where the result
+    /// [is quotable](crate::Origin::is_quotable) they may change only what stands before a line's text.
+    pub fn respell<'a>(
+        &mut self,
+        output: ToolOutput,
+        splices: impl IntoIterator<Item = (Range<usize>, &'a str)>,
+    ) {
+        let changes = splices.into_iter().map(|(range, note)| Change::splice(output.span(range), note));
+        self.edits
+            .push(Edit::new(Timing::OnArrival, changes).needing(output.span(0..output.item.size as usize)));
     }
 }

@@ -37,8 +37,8 @@ pub use glue::bindings::jev::bus::types::{
     Timing, ToolCall, ToolKind,
 };
 pub use glue::log;
-pub use origin::{Gutter, GutterStyle, Origin};
 pub use jev_rules::{BYTES_PER_TOKEN, RECENT};
+pub use origin::{Gutter, GutterStyle, Origin};
 
 #[cfg(target_arch = "wasm32")]
 use glue::bindings::jev::bus::transcript;

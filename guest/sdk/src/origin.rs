@@ -7,7 +7,8 @@ use crate::{Conversation, ToolKind, ToolOutput};
 
 /// In a command, or in the name of a tool.
 const FILE_WORDS: [&str; 14] = [
-    "awk", "bat", "blame", "cat", "contents", "diff", "file", "files", "less", "nl", "patch", "read", "sed", "show",
+    "awk", "bat", "blame", "cat", "contents", "diff", "file", "files", "less", "nl", "patch", "read", "sed",
+    "show",
 ];
 const SEARCH_PROGRAMS: [&str; 3] = ["grep", "egrep", "rg"];
 /// How wide `nl` and `cat -n` write a number.
@@ -98,7 +99,9 @@ impl Origin {
         let (number, digits) = self.numbers_lines().then(|| leading_number(line))??;
         let style = match line.as_bytes().get(digits.end)? {
             _ if line.as_bytes()[digits.start] == b'0' => return None,
-            b'\t' if self.numbers_listing && digits.end == LISTING_WIDTH.max(digits.len()) => GutterStyle::Listing,
+            b'\t' if self.numbers_listing && digits.end == LISTING_WIDTH.max(digits.len()) => {
+                GutterStyle::Listing
+            }
             b':' if self.numbers_hits && digits.start == 0 => GutterStyle::SearchHit,
             _ => return None,
         };
@@ -123,19 +126,27 @@ fn read_gutter(line: &str) -> Option<Gutter> {
         rest if rest.starts_with("→".as_bytes()) => "→".len(),
         _ => return None,
     };
-    Some(Gutter { number, padding: digits.start, length: digits.end + separator, style: GutterStyle::ReadTool })
+    Some(Gutter {
+        number,
+        padding: digits.start,
+        length: digits.end + separator,
+        style: GutterStyle::ReadTool,
+    })
 }
 
 /// A read tool numbers every line between its header and its footer. Tools of one name differ in whether
 /// they number at all, so any other shape is taken for the file's own.
 fn numbered_stretch(text: &str, piece: Range<usize>) -> Option<Range<usize>> {
-    let is_frame = |line: &str| line.trim().is_empty() || line.starts_with(['<', '(', '[']) || line.contains("cat -n");
+    let is_frame =
+        |line: &str| line.trim().is_empty() || line.starts_with(['<', '(', '[']) || line.contains("cat -n");
     let mut body = lines(&text[piece.clone()]).skip_while(|(_, line)| is_frame(line));
     let (mut stretch, first) = body.next()?;
     let mut number = read_gutter(first)?.number;
     for (range, line) in body {
         match read_gutter(line) {
-            Some(next) if number.checked_add(1) == Some(next.number) => (number, stretch.end) = (next.number, range.end),
+            Some(next) if number.checked_add(1) == Some(next.number) => {
+                (number, stretch.end) = (next.number, range.end)
+            }
             _ if is_frame(line) => break,
             _ => return None,
         }

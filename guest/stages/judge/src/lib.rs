@@ -10,8 +10,8 @@ use std::collections::HashMap;
 
 use jev_stage::lines::{LineRange, NOTE_START, label};
 use jev_stage::{
-    Answer, BYTES_PER_TOKEN, Change, Conversation, Edit, Index, Manifest, Preview, Proposal, Readable, Result, Span, Stage,
-    Timing, export_stage,
+    Answer, BYTES_PER_TOKEN, Change, Conversation, Edit, Index, Manifest, Preview, Proposal, Readable,
+    Result, Span, Stage, Timing, export_stage,
 };
 use serde::{Deserialize, Serialize};
 

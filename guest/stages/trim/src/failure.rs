@@ -7,7 +7,18 @@ use crate::parts::{Part, keep};
 const ERROR_BYTES: usize = 4000;
 /// How test runners start a line about a failed test. A pipe or a script often hides the exit code.
 const FAILURE_STARTS: [&str; 12] = [
-    "FAIL", "--- FAIL", "[FAIL", "not ok ", "E   ", "✕", "✗", "×", "● ", "Failure", "AssertionError", "Traceback (",
+    "FAIL",
+    "--- FAIL",
+    "[FAIL",
+    "not ok ",
+    "E   ",
+    "✕",
+    "✗",
+    "×",
+    "● ",
+    "Failure",
+    "AssertionError",
+    "Traceback (",
 ];
 const FAILURE_WORDS: [&str; 2] = ["panicked at ", "... FAILED"];
 /// How they start a line with one of an assertion's values.
@@ -19,13 +30,16 @@ const MOST_DETAIL: usize = 40;
 
 pub fn names_failed_test(line: &str) -> bool {
     let line = line.trim_ascii_start();
-    FAILURE_STARTS.iter().any(|start| line.starts_with(start)) || FAILURE_WORDS.iter().any(|words| line.contains(words))
+    FAILURE_STARTS.iter().any(|start| line.starts_with(start))
+        || FAILURE_WORDS.iter().any(|words| line.contains(words))
 }
 
 fn opens_detail(line: &str) -> bool {
     let lower = line.trim_ascii_start().to_ascii_lowercase();
     let value = lower.trim_start_matches(['-', '+', ' ']);
-    names_failed_test(line) || lower.contains("assert") || VALUE_STARTS.iter().any(|start| value.starts_with(start))
+    names_failed_test(line)
+        || lower.contains("assert")
+        || VALUE_STARTS.iter().any(|start| value.starts_with(start))
 }
 
 /// What the model has yet to read keeps every assertion.

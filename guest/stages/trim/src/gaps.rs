@@ -31,10 +31,14 @@ pub fn choose(
     for hidden in conversation.hidden(index) {
         // A splice within a line, such as a dropped colour code, leaves that line to be judged.
         let covered = around(&mut parts, hidden.range()).iter_mut();
-        let is_within = |part: &&mut Part| hidden.start as usize <= part.range.start && part.range.end <= hidden.end as usize;
+        let is_within = |part: &&mut Part| {
+            hidden.start as usize <= part.range.start && part.range.end <= hidden.end as usize
+        };
         covered.filter(is_within).for_each(|part| part.fate = Fate::Hidden);
     }
-    let open_bytes = |parts: &[Part]| parts.iter().filter(|part| part.fate == Fate::Open).map(|part| part.text.len()).sum::<usize>();
+    let open_bytes = |parts: &[Part]| {
+        parts.iter().filter(|part| part.fate == Fate::Open).map(|part| part.text.len()).sum::<usize>()
+    };
     // A saved copy masks credentials, so recall could not give them back.
     for kept in terms.needed.iter().cloned().chain(jev_secrets::find(&text)) {
         keep(around(&mut parts, kept).iter_mut(), usize::MAX);
@@ -51,7 +55,11 @@ pub fn choose(
     {
         failure::keep_evidence(&mut parts, is_arriving);
     }
-    keep_facts(&mut parts, (terms.share * text.len().saturating_sub(terms.replaced) as f32) as usize, is_code);
+    keep_facts(
+        &mut parts,
+        (terms.share * text.len().saturating_sub(terms.replaced) as f32) as usize,
+        is_code,
+    );
 
     if is_arriving {
         // A pointer tells the model more than a cut would, in as few words.
@@ -59,7 +67,9 @@ pub fn choose(
     }
 
     let is_one_gap = |a: &Part, b: &Part| {
-        a.fate != Fate::Kept && b.fate != Fate::Kept && item.joins.binary_search(&(a.range.end as u32)).is_err()
+        a.fate != Fate::Kept
+            && b.fate != Fate::Kept
+            && item.joins.binary_search(&(a.range.end as u32)).is_err()
     };
     let (mut gaps, mut newly_cut) = (Vec::new(), 0);
     let mut recall = format!("; {} ref {} returns any cut lines", label(tool), item.key);
@@ -68,7 +78,10 @@ pub fn choose(
         let range = first.range.start..last.range.end;
         if range.len() >= LEAST_GAP + recall.len() || run.iter().any(|part| part.fate == Fate::Hidden) {
             newly_cut += open_bytes(run);
-            gaps.push((range.clone(), note(&text, range, LineRange(first.row, last.row), &std::mem::take(&mut recall))));
+            gaps.push((
+                range.clone(),
+                note(&text, range, LineRange(first.row, last.row), &std::mem::take(&mut recall)),
+            ));
         }
     }
     // Only to take the place of pointers is worth a batch's while too, since it frees what they name.
@@ -79,7 +92,11 @@ pub fn choose(
 fn note(text: &str, gap: Range<usize>, rows: LineRange, recall: &str) -> String {
     let before = if gap.start == 0 || text[..gap.start].ends_with('\n') { "" } else { "\n" };
     let after = if gap.end == text.len() || text[gap.end..].starts_with('\n') { "" } else { "\n" };
-    let part = if before.is_empty() && after.is_empty() { String::new() } else { format!("{} bytes of ", gap.len()) };
+    let part = if before.is_empty() && after.is_empty() {
+        String::new()
+    } else {
+        format!("{} bytes of ", gap.len())
+    };
     format!("{before}{NOTE_START}{part}output {rows} cut{recall}]{after}")
 }
 
@@ -94,7 +111,9 @@ fn keep_instructions(parts: &mut [Part], joins: &[u32]) {
         is_reminder &= !part.text.contains("</system-reminder>");
     }
     // Text after a JSON envelope is the last string, and starts with a blank line.
-    let last = joins.last().map_or(parts.len(), |&join| parts.partition_point(|part| part.range.start <= join as usize));
+    let last = joins
+        .last()
+        .map_or(parts.len(), |&join| parts.partition_point(|part| part.range.start <= join as usize));
     if parts[last..].iter().take(2).all(|part| part.text.is_empty()) {
         keep(parts[last..].iter_mut(), usize::MAX);
     }
@@ -114,14 +133,20 @@ fn keep_facts(parts: &mut [Part], mut room: usize, is_code: bool) {
     }
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     for (_, at) in ranked {
-        let has_neighbour =
-            [at.wrapping_sub(1), at + 1].iter().any(|&near| parts.get(near).is_some_and(|part| part.fate == Fate::Kept));
-        if let Some(left) = room.checked_sub(parts[at].text.len() + if has_neighbour { 0 } else { NOTE_BYTES }) {
+        let has_neighbour = [at.wrapping_sub(1), at + 1]
+            .iter()
+            .any(|&near| parts.get(near).is_some_and(|part| part.fate == Fate::Kept));
+        if let Some(left) =
+            room.checked_sub(parts[at].text.len() + if has_neighbour { 0 } else { NOTE_BYTES })
+        {
             (room, parts[at].fate) = (left, Fate::Kept);
         }
     }
 }
 
 pub fn stub_note(tool: &str, key: &str) -> String {
-    format!("{NOTE_START}the earlier result is shortened above; {} ref {key} returns it whole]\n", label(tool))
+    format!(
+        "{NOTE_START}the earlier result is shortened above; {} ref {key} returns it whole]\n",
+        label(tool)
+    )
 }

@@ -10,8 +10,24 @@ use crate::settings::Limits;
 
 /// Their results are instructions, answers or reports, which no second call gives back. Each stands in
 /// lower case, without underscores.
-const KEPT_TOOLS: [&str; 16] = ["agent", "askfollowupquestion", "askquestion", "askuser", "askuserquestion", "clarify",
-    "delegatetask", "exitplanmode", "question", "requestuserinput", "skill", "skillview", "subagent", "task", "taskoutput", "waitagent"];
+const KEPT_TOOLS: [&str; 16] = [
+    "agent",
+    "askfollowupquestion",
+    "askquestion",
+    "askuser",
+    "askuserquestion",
+    "clarify",
+    "delegatetask",
+    "exitplanmode",
+    "question",
+    "requestuserinput",
+    "skill",
+    "skillview",
+    "subagent",
+    "task",
+    "taskoutput",
+    "waitagent",
+];
 /// How a script of Codex's asks the user.
 const SCRIPTED_QUESTION: &str = "tools.request_user_input(";
 const INSTRUCTION_FILES: [&str; 4] = ["agents.md", "claude.md", "gemini.md", "skill.md"];
@@ -80,7 +96,8 @@ fn file_name(path: &str) -> String {
 fn nature(conversation: &Conversation, output: ToolOutput) -> Option<Nature> {
     let names = || output.call.paths.iter().map(|path| file_name(path));
     // Without the prefix of its server or its namespace.
-    let tool = output.call.tool.rsplit("__").next().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
+    let tool =
+        output.call.tool.rsplit("__").next().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
     let tool = tool.to_ascii_lowercase().replace('_', "");
     if !output.item.editable
         || KEPT_TOOLS.contains(&&*tool)

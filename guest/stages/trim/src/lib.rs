@@ -125,7 +125,8 @@ impl Trim {
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
             if !is_command
-                || (output.item.size as usize).saturating_sub(hidden_bytes(conversation, output.index)) < threshold as usize
+                || (output.item.size as usize).saturating_sub(hidden_bytes(conversation, output.index))
+                    < threshold as usize
                 || output.call.is_recall()
                 || self.history.is_pointed_at(conversation, output.index)
             {
@@ -138,8 +139,10 @@ impl Trim {
 
     /// The bytes of this result that its pointers stand for.
     fn replaced(&self, conversation: &Conversation, index: Index) -> usize {
-        let needs = self.targets.get(&index).into_iter().flatten().flat_map(|&target| conversation.needed(target));
-        let pointers: BTreeSet<_> = needs.filter(|need| need.by.item == index).map(|need| (need.by.start, need.by.end)).collect();
+        let needs =
+            self.targets.get(&index).into_iter().flatten().flat_map(|&target| conversation.needed(target));
+        let pointers: BTreeSet<_> =
+            needs.filter(|need| need.by.item == index).map(|need| (need.by.start, need.by.end)).collect();
         pointers.into_iter().map(|(start, end)| (end - start) as usize).sum()
     }
 
@@ -149,12 +152,19 @@ impl Trim {
         let mut unsettled = self.history.take_unsettled(conversation);
         while let Some(index) = unsettled.pop_last() {
             let stays = |need: &&Need| need.by.item <= index || !self.proposed.contains_key(&need.by.item);
-            let (share, replaced) = (self.history.settle(conversation, &limits, index), self.replaced(conversation, index));
+            let (share, replaced) =
+                (self.history.settle(conversation, &limits, index), self.replaced(conversation, index));
             // To cut a result again would cost a second copy and a second look, for a few lines.
-            let is_cut = 2 * hidden_bytes(conversation, index) > conversation.item(index).size as usize + replaced;
+            let is_cut =
+                2 * hidden_bytes(conversation, index) > conversation.item(index).size as usize + replaced;
             let terms = share.filter(|_| !is_cut).map(|share| Terms {
                 share,
-                needed: conversation.needed(index).iter().filter(stays).map(|need| need.span.range()).collect(),
+                needed: conversation
+                    .needed(index)
+                    .iter()
+                    .filter(stays)
+                    .map(|need| need.span.range())
+                    .collect(),
                 replaced,
             });
             let is_remarked = || conversation.remarked.binary_search(&index).is_ok();

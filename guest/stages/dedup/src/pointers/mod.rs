@@ -46,9 +46,7 @@ impl Pointers {
                 let mut source = Source::of_result(conversation, output);
                 source.hidden = hidden(index);
                 let is_witness = receipts.iter().any(|pair| pair.witness == index);
-                if index >= conversation.frontier
-                    && !is_witness
-                    && may_shorten(conversation, output, &source)
+                if index >= conversation.frontier && !is_witness && may_shorten(conversation, output, &source)
                 {
                     source.hidden = self.point(conversation, &source, proposal);
                     self.proposed.push(index);
@@ -78,14 +76,13 @@ impl Pointers {
     }
 }
 
-    fn may_shorten(conversation: &Conversation, output: ToolOutput, source: &Source) -> bool {
-        // A write's acknowledgement is how the model learns that it worked. Only a snippet is a repeat.
-        let is_acknowledgement =
-            output.call.kind == ToolKind::Write && !source.lines().any(|line| matches!(line.lead, Lead::Number(_)));
-        source.hidden.is_empty()
-            && conversation.needed(output.index).is_empty()
-            && !is_acknowledgement
-            && !output.call.is_recall()
-            && source.first_note.is_none()
-    }
-
+fn may_shorten(conversation: &Conversation, output: ToolOutput, source: &Source) -> bool {
+    // A write's acknowledgement is how the model learns that it worked. Only a snippet is a repeat.
+    let is_acknowledgement = output.call.kind == ToolKind::Write
+        && !source.lines().any(|line| matches!(line.lead, Lead::Number(_)));
+    source.hidden.is_empty()
+        && conversation.needed(output.index).is_empty()
+        && !is_acknowledgement
+        && !output.call.is_recall()
+        && source.first_note.is_none()
+}

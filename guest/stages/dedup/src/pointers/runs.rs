@@ -72,7 +72,13 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// The longest run through these two lines.
-    fn extend<'s>(&mut self, ours: Line, source: &'s Source, theirs: Line, likeness: Likeness) -> Option<Run<'s>> {
+    fn extend<'s>(
+        &mut self,
+        ours: Line,
+        source: &'s Source,
+        theirs: Line,
+        likeness: Likeness,
+    ) -> Option<Run<'s>> {
         let (arriving, floor) = (self.arriving, self.floor);
         let is_applied = likeness == Likeness::Bodies && source.is_input() && theirs.lead != Lead::None;
         let mut equal = |ours: Line, theirs: Line| {
@@ -87,7 +93,9 @@ impl Search<'_> {
         };
         let goes_on = |ours: [Line; 2], theirs: [Line; 2]| match likeness {
             Likeness::Whole => true,
-            _ if is_applied => is_regular(ours[0], ours[1]) && theirs.iter().all(|line| line.lead != Lead::None),
+            _ if is_applied => {
+                is_regular(ours[0], ours[1]) && theirs.iter().all(|line| line.lead != Lead::None)
+            }
             _ => is_regular(ours[0], ours[1]) && is_regular(theirs[0], theirs[1]),
         };
         let next = |line: Line, step: fn(&Source, Line) -> Option<Line>| {
@@ -117,7 +125,11 @@ impl Search<'_> {
 }
 
 /// The runs to hide, in order, each with its note.
-pub fn find<'a>(library: &'a Library, arriving: &Source, note: impl Fn(&Run) -> String) -> Vec<(Run<'a>, String)> {
+pub fn find<'a>(
+    library: &'a Library,
+    arriving: &Source,
+    note: impl Fn(&Run) -> String,
+) -> Vec<(Run<'a>, String)> {
     let (mut chosen, mut search) = (Vec::new(), Search { arriving, floor: 0, effort_left: FIRST_EFFORT });
     let mut best: Option<(Run, u32)> = None;
     let mut settle = |run: Run<'a>, floor: &mut u32| {
@@ -153,7 +165,8 @@ pub fn find<'a>(library: &'a Library, arriving: &Source, note: impl Fn(&Run) -> 
                 continue;
             }
             for likeness in [Likeness::Bodies, Likeness::Whole] {
-                let to_beat = best.map_or(SHORTEST_NOTE + LEAST_SAVING - 1, |(run, _)| run.ours.bytes().len());
+                let to_beat =
+                    best.map_or(SHORTEST_NOTE + LEAST_SAVING - 1, |(run, _)| run.ours.bytes().len());
                 let run = search.extend(line, source, theirs, likeness);
                 if let Some(run) = run.filter(|run| run.ours.bytes().len() > to_beat) {
                     best = Some((run, best.map_or(line.start, |(_, found_at)| found_at)));

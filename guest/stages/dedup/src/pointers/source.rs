@@ -104,7 +104,10 @@ impl Source {
         };
         // The two newlines between a JSON envelope and the text after it have to stay.
         let is_separator = text.is_empty()
-            && self.joins.last().is_some_and(|&join| (1..=2).contains(&range.start.wrapping_sub(join as usize)));
+            && self
+                .joins
+                .last()
+                .is_some_and(|&join| (1..=2).contains(&range.start.wrapping_sub(join as usize)));
         if is_separator || self.first_note.is_some_and(|note| note <= range.start) || is_in(&self.hidden) {
             return None;
         }

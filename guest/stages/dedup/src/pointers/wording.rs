@@ -32,7 +32,11 @@ pub fn note(conversation: &Conversation, arriving: &Source, run: &Run) -> String
         _ if run.source.is_input() => format!("applied input {rows} of"),
         (Lead::None, _) => format!("output {rows} of"),
         theirs @ (Lead::Number(first), Lead::Number(last)) if run.source.is_ordered => {
-            if theirs == leads(run, run.ours) { "in".into() } else { format!("{} of", LineRange(first, last)) }
+            if theirs == leads(run, run.ours) {
+                "in".into()
+            } else {
+                format!("{} of", LineRange(first, last))
+            }
         }
         _ => format!("bare output {rows} of"),
     };
@@ -41,7 +45,8 @@ pub fn note(conversation: &Conversation, arriving: &Source, run: &Run) -> String
     if let Some([path]) = call.map(|call| &call.paths[..]) {
         target = format!("{target} {}", label(path.rsplit(['/', '\\']).next().unwrap_or(path)));
     }
-    let distance = match conversation.calls_before(arriving.call) - conversation.calls_before(run.source.call) {
+    let distance = match conversation.calls_before(arriving.call) - conversation.calls_before(run.source.call)
+    {
         0 => "this call".into(),
         1 => "1 call back".into(),
         calls => format!("{calls} calls back"),

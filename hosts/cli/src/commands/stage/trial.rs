@@ -119,6 +119,8 @@ fn refusals(notes: &[StageNote]) -> impl Iterator<Item = Finding> {
                 ("character", "count bytes of UTF-8, and cut between characters"),
                 ("join", "end a splice at each of the item's `joins`"),
                 ("blank", "leave a note in the place of what goes"),
+                ("newline", "keep each splice of a respelling within its line"),
+                ("this item already", "give all the splices of a respelling in one edit"),
                 ("overlap", "keep splices apart, from each other and from what is hidden"),
             ];
             let fix = fixes.into_iter().find_map(|(word, fix)| reason.contains(word).then_some(fix));

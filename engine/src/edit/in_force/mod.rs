@@ -1,6 +1,8 @@
 //! The edits in force. Nothing gets in that would overlap another edit in part, hide what one needs,
 //! point at hidden text or leave a string blank.
 
+mod respelled;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -41,6 +43,8 @@ pub struct InForce {
     /// Each cut that shows, as its edit and its place in it.
     gaps: BTreeMap<AnchorSpan, (EditId, usize)>,
     needs: BTreeSet<(AnchorSpan, EditId)>,
+    /// By anchor, at most one of each stage.
+    respellings: BTreeMap<u32, Vec<Arc<CheckedEdit>>>,
     next_id: EditId,
     saved: BTreeMap<String, i64>,
     appends: BTreeSet<EditId>,
@@ -57,6 +61,7 @@ impl InForce {
             Step::Redact(redaction) => self.redact(redaction.clone(), outline),
             Step::Add(edit) => {
                 let fits = edit.cuts.iter().all(|cut| cut.fit(outline).is_ok())
+                    && edit.respelling.iter().all(|respelling| respelling.fit(outline).is_ok())
                     && edit.needs.iter().all(|&need| check_span(outline, need).is_ok());
                 if fits && self.admit(edit, outline).is_ok() {
                     self.add(edit.clone());
@@ -75,7 +80,11 @@ impl InForce {
     /// An edit of the same text may have copied it into its note, so that edit goes.
     pub fn redact(&mut self, redaction: Redaction, outline: &Outline) {
         self.touched.insert(redaction.anchor());
-        if let Some(hidden) = Arc::make_mut(&mut self.redactions).apply(redaction, outline) {
+        let near = match &redaction {
+            Redaction::Mask { cut, .. } => cut.at,
+            other => AnchorSpan { anchor: other.anchor(), start: 0, end: u32::MAX },
+        };
+        if let Some(hidden) = self.recounting(near, |this| Arc::make_mut(&mut this.redactions).apply(redaction, outline)) {
             let edits: Vec<EditId> = self.touching(hidden).map(|gap| self.gaps[&gap].0).collect();
             edits.into_iter().for_each(|id| self.lift(id));
         }
@@ -84,6 +93,9 @@ impl InForce {
     /// Whether this very edit is in force, as when a restarted stage proposes it again.
     pub fn holds(&self, edit: &CheckedEdit) -> bool {
         let shows = |cut: &Cut| self.gaps.get(&cut.at).is_some_and(|&place| self.cut(place) == cut);
+        if let Some(respelling) = &edit.respelling {
+            return self.respellings_of(respelling.anchor).any(|held| held == (&edit.stage, respelling));
+        }
         edit.cuts.iter().all(shows)
             && (edit.system.is_empty()
                 || self.appends.iter().any(|id| self.edits[id].edit.system == edit.system))
@@ -91,6 +103,9 @@ impl InForce {
 
     /// Why the edit cannot join those in force.
     pub fn admit(&self, edit: &CheckedEdit, outline: &Outline) -> Result<(), &'static str> {
+        if let Some(respelling) = &edit.respelling {
+            return self.admit_respelling(&edit.stage, respelling);
+        }
         let named = edit.cuts.iter().map(|cut| &cut.at).chain(&edit.needs);
         if named.into_iter().any(|span| self.redactions.withholding(span.anchor).is_some()) {
             return Err("the result is withheld");
@@ -155,17 +170,25 @@ impl InForce {
         })
     }
 
-    /// Bytes that the edit would save beyond the cuts that it swallows.
+    /// Bytes that the edit would save beyond the cuts and respellings that it swallows.
     pub fn gain(&self, edit: &CheckedEdit) -> i64 {
         let swallowed =
             |cut: &Cut| self.touching(cut.at).map(|gap| self.cut(self.gaps[&gap]).saving()).sum::<i64>();
-        edit.cuts.iter().map(|cut| cut.saving() - swallowed(cut)).sum()
+        let respelled = edit.respelling.iter().flat_map(|respelling| self.lines_showing(respelling.lines()));
+        edit.cuts.iter().map(|cut| cut.saving() - swallowed(cut) - self.respelled_within(cut.at)).sum::<i64>()
+            + respelled.map(|line| line.saving).sum::<i64>()
     }
 
     /// The edit must have passed [`Self::admit`].
     pub fn add(&mut self, edit: Arc<CheckedEdit>) {
         let id = self.next_id;
         self.next_id += 1;
+        if let Some(respelling) = &edit.respelling {
+            let gain = self.gain(&edit);
+            *self.saved.entry(edit.stage.clone()).or_default() += gain;
+            self.touched.insert(respelling.anchor);
+            return self.respellings.entry(respelling.anchor).or_default().push(edit);
+        }
         for cut in &edit.cuts {
             let region = if cut.reach == Reach::Span {
                 self.touching(cut.at).collect()
@@ -177,7 +200,7 @@ impl InForce {
             }
         }
         for (position, cut) in edit.cuts.iter().enumerate() {
-            self.gaps.insert(cut.at, (id, position));
+            self.recounting(cut.at, |this| this.gaps.insert(cut.at, (id, position)));
         }
         self.needs.extend(edit.needs.iter().map(|&need| (need, id)));
         self.touched.extend(
@@ -208,7 +231,7 @@ impl InForce {
 
     /// Takes one cut away, and with an edit's last cut its needs.
     fn uncover(&mut self, gap: AnchorSpan) {
-        let Some((id, position)) = self.gaps.remove(&gap) else { return };
+        let Some((id, position)) = self.recounting(gap, |this| this.gaps.remove(&gap)) else { return };
         let Some(live) = self.edits.get_mut(&id) else { return };
         *self.saved.entry(live.edit.stage.clone()).or_default() -= live.edit.cuts[position].saving();
         self.touched.insert(gap.anchor);
