@@ -32,7 +32,7 @@ fn check_error(toml: impl AsRef<[u8]>, expected: &str) {
 
 #[test]
 fn flags_outrank_the_file_and_the_file_the_defaults() {
-    let (lossless, lossy) = (["dedup", "view"], ["dedup", "trim", "view"]);
+    let (lossless, lossy) = (["tidy", "dedup", "view"], ["tidy", "dedup", "trim", "view"]);
     check("", &[], &lossless, true);
     check("\u{feff}# Mine\r\nprofile = 'Balanced'\r\n", &[], &lossy, true);
     check("profile = 'lean'", &["--profile", "lossless"], &lossless, true);

@@ -45,7 +45,7 @@ fn settings_approvals_and_the_installed_stage_hold() {
     let result = restored().run(&["run", "snapshot.json"]).json();
     let stages: Vec<_> =
         result["stats"]["stages"].as_array().unwrap().iter().map(|stage| &stage["name"]).collect();
-    assert_eq!(stages, ["dedup", "rogue", "trim", "view"]);
+    assert_eq!(stages, ["tidy", "dedup", "rogue", "trim", "view"]);
     assert!(!result["messages"].to_string().contains("Swept the floor."));
 }
 

@@ -94,7 +94,7 @@ def test_beside_the_default_chain_a_planted_key_goes_nowhere(hosts, installer, c
     prepare = installer(*EXAMPLES)
     results = hosts.everywhere(turns(snapshot), prepare)
     stats, sent = results[-1]["stats"], outputs(results[-1])
-    assert [stage["name"] for stage in stats["stages"]] == ["redact", "dedup", *EXAMPLES[1:], "view"]
+    assert [stage["name"] for stage in stats["stages"]] == ["redact", "tidy", "dedup", *EXAMPLES[1:], "view"]
     assert set(stats["saved"]) == {"dedup", *EXAMPLES}
     assert sent[5].startswith("[pack-jsonl: ")
     assert sent[6] == EVENTS.replace(KEY, "[REDACTED]")

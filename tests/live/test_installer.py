@@ -42,7 +42,7 @@ def check(harness, name, cli, root):
     assert start <= ran["at"] / 1000 <= time.time()
     assert {stage["name"]: stage["sha256"] for stage in ran["stages"]} == {
         stage: hashlib.sha256((root / f"guest/dist/{stage}.wasm").read_bytes()).hexdigest()
-        for stage in ["dedup", "view"]
+        for stage in ["tidy", "dedup", "view"]
     }
     assert "Nothing to change" in harness.run(cli, "install", "--target", name, "--apply")
 
@@ -90,4 +90,4 @@ def test_claude_code_runs_the_hooks_and_the_server(tmp_path, tools, node24, cli,
         report = json.loads(client.run(cli, "doctor", "--target", "claude-code", "--json"))
         client.run(cli, "proxy", "stop")
         assert report["harnesses"][0]["hooks"]
-        assert [stage["name"] for stage in report["proxy"]["stages"]] == ["dedup", "view"]
+        assert [stage["name"] for stage in report["proxy"]["stages"]] == ["tidy", "dedup", "view"]

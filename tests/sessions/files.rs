@@ -14,7 +14,7 @@ fn talk() -> Talk {
     Talk::new("Go").call(Call::read("a.rs", &text)).call(Call::shell("cat a.rs", &text))
 }
 
-const POINTER: &str = "[jev: 20 lines omitted, same as output lines 1-20 of read a.rs, 1 call back]\n";
+const POINTER: &str = "[jev: 20 lines same as output lines 1-20 of read a.rs, 1 call back]\n";
 
 #[track_caller]
 fn check(file: impl AsRef<[u8]>, format: Format, expected: &[Value]) {

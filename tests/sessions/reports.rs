@@ -86,7 +86,7 @@ fn calls_that_share_an_id_keep_their_own_results() {
     let call = |command, output| Call::shell(command, output).with_id("bash:0");
     let talk = Talk::new("Go").call(call("ls", &files)).call(call("date", &date)).call(call("ls .", &files));
     check(&talk, |format, _, sent| {
-        let pointer = "[jev: 20 lines omitted, same as output lines 1-20 of bash, 2 calls back]\n";
+        let pointer = "[jev: 20 lines same as output lines 1-20 of bash, 2 calls back]\n";
         assert_eq!(outputs(format, sent), [&files, &date, pointer]);
     });
 }
@@ -108,7 +108,7 @@ fn no_cut_falls_inside_a_character() {
         |head: &str| format!("{{\"content\": \"\\ud83c\\udffa{head}\\n{}🏺\"}}", text.replace('\n', "\\n"));
     let talk = Talk::new("Go").call(Call::read("a", &wrap("a"))).call(Call::read("b", &wrap("b")));
     check(&talk, |format, _, sent| {
-        let pointer = "[jev: 21 lines omitted, same as output lines 2-22 of read a, 1 call back]";
+        let pointer = "[jev: 21 lines same as output lines 2-22 of read a, 1 call back]";
         assert_eq!(outputs(format, sent)[1], format!("🏺b\n{pointer}"));
     });
     for format in Format::ALL {
@@ -123,7 +123,7 @@ fn no_cut_falls_inside_a_character() {
 #[test]
 fn a_pointer_is_plainly_not_file_text_and_names_its_target() {
     check(&read_twice(&numbered(&listing("kiln", 30), 1)), |format, _, sent| {
-        let pointer = "[jev: lines 1-30 omitted, same as lines 1-30 of read kiln.rs, 2 calls back]\n";
+        let pointer = "[jev: lines 1-30 same as in read kiln.rs, 2 calls back]\n";
         assert_eq!(outputs(format, sent)[2], pointer);
     });
 }
@@ -147,7 +147,7 @@ fn search_hits_keep_their_own_numbers() {
     let talk = talk.call(Call::shell("grep -n a kiln.rs", &hits([3, 9, 10, 22])));
     check(&talk, |_, original, sent| assert_eq!(original, sent));
     check(&talk.call(Call::shell("grep -n b kiln.rs", &hits([5, 6, 7, 8]))), |format, _, sent| {
-        let pointer = "[jev: lines 5-8 omitted, same as lines 5-8 of read kiln.rs, 2 calls back]\n";
+        let pointer = "[jev: lines 5-8 same as in read kiln.rs, 2 calls back]\n";
         assert_eq!(outputs(format, sent)[2], pointer);
     });
 }

@@ -26,12 +26,12 @@ fn a_running_carrier_follows_add_and_remove() {
     let carrier = scratch.carrier(json!({}));
     fs::copy(fixture("rogue.wasm"), scratch.path("x.wasm")).unwrap();
     assert!(scratch.run(&["stage", "add", "--dry-run", "x.wasm"]).ok().contains("may read    your messages"));
-    assert_eq!(chain(&carrier), ["dedup", "view"]);
+    assert_eq!(chain(&carrier), ["tidy", "dedup", "view"]);
 
     scratch.run(&["stage", "add", "x.wasm"]).ok();
     assert!(scratch.run(&["stage", "add", "x.wasm"]).ok().contains("Replaced"));
     fs::remove_file(scratch.path("x.wasm")).unwrap();
-    assert_eq!(chain(&carrier), ["dedup", "rogue", "view"]);
+    assert_eq!(chain(&carrier), ["tidy", "dedup", "rogue", "view"]);
     assert_eq!(chain(&scratch.carrier(json!({"stages": ["rogue"]}))), ["rogue"]);
     assert_eq!(chain(&scratch.carrier(json!({"stages": ["view"]}))), ["view"]);
     let listed = scratch.run(&["stage", "list", "--json"]).json();
@@ -41,7 +41,7 @@ fn a_running_carrier_follows_add_and_remove() {
     // Removing frees the compiled copy, which the other tests share.
     fs::remove_file(scratch.path("home/cache")).unwrap();
     scratch.run(&["stage", "remove", "rogue"]).ok();
-    assert_eq!(chain(&carrier), ["dedup", "view"]);
+    assert_eq!(chain(&carrier), ["tidy", "dedup", "view"]);
     assert!(!scratch.path(&installed_file()).exists());
     assert!(scratch.run(&["stage", "remove", "rogue"]).error().contains("no stage named \"rogue\""));
 }
@@ -54,11 +54,11 @@ fn a_changed_file_is_refused_until_it_is_added_again() {
     let carrier = scratch.carrier(json!({}));
     let warnings = carrier.once(Format::Pi, &talk().render(Format::Pi)).outcome.warnings;
     assert!(warnings[0].contains("rogue: its installed file has changed"), "{warnings:?}");
-    assert_eq!(chain(&carrier), ["dedup", "view"]);
+    assert_eq!(chain(&carrier), ["tidy", "dedup", "view"]);
     assert!(scratch.pipe(&["run", "-"], talk().snapshot(Format::Pi)).error().contains("has changed"));
     assert!(scratch.run(&["stage", "list"]).ok().contains("REFUSED"));
     scratch.run(&["stage", "add", &fixture("rogue.wasm")]).ok();
-    assert_eq!(chain(&carrier), ["dedup", "rogue", "view"]);
+    assert_eq!(chain(&carrier), ["tidy", "dedup", "rogue", "view"]);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn add_refuses_a_built_in_name_a_file_that_is_no_stage_and_a_newer_registry() {
     assert!(add("missing.wasm").contains("missing.wasm: cannot read it"));
     scratch.write("home/stages/registry.json", r#"{"v":2,"stages":[]}"#);
     assert!(add(&fixture("rogue.wasm")).contains("from a newer version"));
-    assert_eq!(chain(&scratch.carrier(json!({}))), ["dedup", "view"]);
+    assert_eq!(chain(&scratch.carrier(json!({}))), ["tidy", "dedup", "view"]);
 }
 
 fn check(settings: &[&str]) -> (Option<i32>, Value) {

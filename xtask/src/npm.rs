@@ -14,7 +14,7 @@ const MANIFEST: &str = "hosts/node/Cargo.toml";
 const BUN: &str = "1.5.0";
 /// Each with its cargo profile, and the part of the engine that it uses.
 const CRATES: [(&str, &str, &[&str]); 2] = [
-    ("engine", "engine", &["engine", "guest/secrets"]),
+    ("engine", "engine", &["engine", "guest/rules", "guest/secrets"]),
     ("transpiler", "release", &["engine/src/base", "engine/src/contract"]),
 ];
 

@@ -8,7 +8,6 @@ pub const VERSION: &str = "2.0.0";
 pub const COMPONENT_LIMIT: usize = 128 << 20;
 /// The name on the engine's own notes, which no stage may take.
 pub const ENGINE: &str = "jev";
-pub const JUDGE: &str = "judge";
 
 /// Why a component whose `stage` export has this name cannot run here, if it cannot.
 pub fn check_exports<'a>(exports: impl IntoIterator<Item = &'a str>) -> Result<(), String> {

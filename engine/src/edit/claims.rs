@@ -5,6 +5,7 @@ use crate::edit::checked::{CheckedEdit, Cut, Reach};
 use crate::edit::respelling::Respelling;
 use crate::edit::span::{AnchorSpan, check_span};
 use crate::outline::Outline;
+use crate::outline::recall_tool::is_recall_tool;
 
 const OUTSIDE_CLAIMS: &str = "it lies outside the stage's claims";
 
@@ -57,7 +58,7 @@ pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<Check
         && system.is_empty()
         && cuts.iter().all(|cut| cut.reach == Reach::Span && kept.contains(cut.at))
     {
-        if outline.call_of(outline.item_at(kept.anchor)).is_some_and(|call| call.tool.ends_with(jev_rules::RECALL_TOOL)) {
+        if outline.call_of(outline.item_at(kept.anchor)).is_some_and(|call| is_recall_tool(&call.tool)) {
             return Err("what recall returned goes as it is");
         }
         needs.clear();

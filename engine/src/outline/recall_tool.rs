@@ -2,7 +2,8 @@
 
 use crate::base::json::Json;
 
-pub const RECALL_TOOL: &str = "jev_recall";
+pub use jev_rules::RECALL_TOOL;
+
 /// Of a namespace, and of Gemini's group of functions.
 const MEMBER_KEYS: [&str; 3] = ["tools", "functionDeclarations", "function_declarations"];
 /// Namespaces within namespaces.

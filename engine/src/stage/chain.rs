@@ -149,11 +149,7 @@ impl Setup {
     pub fn warn_of_unknown_tables<'a>(&mut self, installed: impl Iterator<Item = &'a str>) {
         let mut known: BTreeSet<&str> = self.chain.iter().map(|link| link.stage.name()).collect();
         installed.for_each(|name| _ = known.insert(name));
-        Profile::Lean
-            .stages()
-            .iter()
-            .chain(&[crate::contract::JUDGE])
-            .for_each(|name| _ = known.insert(name));
+        known.extend(jev_rules::BUILT_IN);
         let names = Vec::from_iter(known.iter().copied()).join(", ");
         let warn = |name| {
             format!(

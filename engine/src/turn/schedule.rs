@@ -7,8 +7,6 @@ use crate::contract::Body;
 use crate::outline::Outline;
 use crate::provider::cache::{OUTPUT_PRICE, Terms};
 
-/// The newest messages and results, which the model is still working with.
-const RECENT: usize = 16;
 /// Where a batch costs nothing on every request, it must take this share off, or it would come on each.
 const WORTHWHILE_SHARE: f64 = 0.1;
 /// The share of cut results that the model asks for again, in recorded sessions.
@@ -82,11 +80,5 @@ pub fn horizon(outline: &Outline, config: &Config) -> f64 {
 /// The first anchor of the recent stretch, which batches leave alone.
 pub fn recent_from(outline: &Outline) -> u32 {
     let is_result = |item| matches!(outline.body(item), Body::Result(_));
-    let starts_unit = |&item: &u32| {
-        is_result(item)
-            || item == 0
-            || outline.message_of(item - 1) != outline.message_of(item)
-            || is_result(item - 1)
-    };
-    (0..outline.len()).rev().filter(starts_unit).nth(RECENT - 1).map_or(0, |item| outline.anchor_from(item))
+    outline.anchor_from(jev_rules::recent_from(outline.len(), is_result, |item| outline.message_of(item)))
 }

@@ -20,7 +20,7 @@ pub struct Conversation {
     pub approvals_changed: bool,
     /// The tool that brings hidden text back, where the model has it.
     pub recall_tool: Option<String>,
-    /// The model binds its thinking to what was sent, so only arrivals can change.
+    /// The model binds its thinking to what was sent, so old text can seldom change.
     pub bound: bool,
     marks: BTreeMap<Index, Marks>,
     calls: Vec<Index>,

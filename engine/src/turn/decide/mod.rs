@@ -15,9 +15,6 @@ use crate::turn::outcome::Notes;
 use crate::turn::request::is_recall_tool;
 use crate::turn::runner::{Runner, Scene};
 
-/// How the notes of the built-in stages and of jev-prune-kit begin.
-const MARKERS: [&str; 2] = ["[jev: ", "[Jev prune: "];
-
 pub struct Decision<'a> {
     pub scene: &'a Scene<'a>,
     pub in_force: &'a mut InForce,
@@ -151,10 +148,7 @@ impl<'a> Decision<'a> {
             matches!(outline.body(item), Body::Result(_)).then(|| outline.repeated_result(item)).flatten();
         earlier.is_some_and(|earlier| {
             self.in_force.cuts_of(outline.anchor_from(earlier)).next().is_some()
-                || outline
-                    .text(earlier)
-                    .split('\n')
-                    .any(|line| MARKERS.iter().any(|marker| line.starts_with(marker)))
+                || jev_rules::holds_note(outline.text(earlier))
         })
     }
 }

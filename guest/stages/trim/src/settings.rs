@@ -50,7 +50,7 @@ pub struct Limits {
     pub turn_calls: usize,
     /// And after the user or the model last named it.
     pub mention_calls: usize,
-    /// Command output of this size is cut on arrival. A bound model gets no second chance.
+    /// Command output of this size is cut on arrival. A bound model seldom gives a second chance.
     pub arrival_bytes: u32,
     pub bound_arrival_bytes: u32,
     pub arrival_share: f32,
