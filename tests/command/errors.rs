@@ -154,7 +154,8 @@ fn a_chain_or_a_path_that_cannot_be() {
     assert_eq!(error("run gone.json"), "gone.json: cannot read it (entity not found); check the path");
     assert_eq!(error("run home"), "home: cannot read it (is a directory); check the path");
     assert!(
-        error("run dedupe in.json").starts_with("dedupe: no such stage (entity not found); give tidy, dedup, ")
+        error("run dedupe in.json")
+            .starts_with("dedupe: no such stage (entity not found); give tidy, dedup, ")
     );
     assert_eq!(
         error("run dedup dedup in.json"),

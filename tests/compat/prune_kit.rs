@@ -75,7 +75,8 @@ fn only_a_whole_label_keeps_a_read_from_the_evaluator() {
     let pairs = |ending: &str| {
         let read = || Call::read("a.rs", &format!("{}{ending}", listing("kiln", 12)));
         let talk = Talk::new("Go").call(read()).call(read()).busy(9).user("Again");
-        Scratch::new().pipe(&["inspect", "-"], talk.snapshot(Format::Pi)).json()["result"]["eligible_pairs"].take()
+        Scratch::new().pipe(&["inspect", "-"], talk.snapshot(Format::Pi)).json()["result"]["eligible_pairs"]
+            .take()
     };
     assert_eq!(["xsecret=", "secret=", "API-Key\n:"].map(pairs), [1, 0, 0]);
 }

@@ -53,17 +53,21 @@ fn the_original_can_be_rebuilt_from_the_request_alone() {
             forms.extend(notes.iter().map(form));
         }
     });
-    assert!(["applied", "bare", "in", "input", "lines", "output"].iter().all(|form| forms.contains(*form)), "{forms:?}");
+    assert!(
+        ["applied", "bare", "in", "input", "lines", "output"].iter().all(|form| forms.contains(*form)),
+        "{forms:?}"
+    );
 }
 
+/// Together they may find more the second time, where two results differed only in their colours.
 #[test]
-fn running_on_the_output_changes_nothing() {
+fn running_a_stage_on_its_output_changes_nothing() {
     check(|format, talk, scratch| {
-        let carrier = scratch.carrier(json!({}));
-        let sent = last_sent(&carrier, format, talk, "s1");
-        assert_starts_with(&carrier.send(format, &sent).messages, &sent);
-        let once = carrier.once(format, &talk.render(format)).messages;
-        assert_starts_with(&carrier.once(format, &once).messages, &once);
+        for stage in ["tidy", "dedup"] {
+            let carrier = scratch.carrier(json!({"stages": [stage]}));
+            let once = carrier.once(format, &talk.render(format)).messages;
+            assert_starts_with(&carrier.once(format, &once).messages, &once);
+        }
     });
 }
 

@@ -33,7 +33,8 @@ fn digits_are_data_unless_the_call_numbers_its_lines() {
         for command in ["./query", "cat data", "tail -n 8 data | grep depot"] {
             assert_eq!(after(Format::OpenAi, Call::shell("./old", &old), Call::shell(command, &new)), new);
         }
-        assert_eq!(after(Format::Pi, Call::read("a", &old), Call::read("b", &new)), new);
+        let in_pi = after(Format::Pi, Call::read("a", &old), Call::read("b", &new));
+        assert_eq!(in_pi == new, !new.contains('\t'), "{in_pi}");
         let [old, new] = [old, new].map(|rows| format!("depots:\n{rows}"));
         assert_eq!(after(Format::OpenAi, Call::read("a", &old), Call::read("b", &new)), new);
     }
@@ -70,15 +71,20 @@ fn a_diff_and_a_file_stand_for_each_other_but_added_lines_for_no_file() {
 fn no_line_is_counted_past_a_quoted_note() {
     let (head, tail) = (listing("head", 8), listing("tail", 8));
     let notes = format!("{head}[jev: lines 12-80 same as in read config.rs, 3 calls back]\n{tail}");
-    let sent = after(Format::Pi, Call::read("notes.md", &notes), Call::shell("make", &format!("{head}{tail}")));
-    assert_eq!(sent, format!("[jev: 8 lines same as output lines 1-8 of read notes.md, 1 call back]\n{tail}"));
+    let sent =
+        after(Format::Pi, Call::read("notes.md", &notes), Call::shell("make", &format!("{head}{tail}")));
+    assert_eq!(
+        sent,
+        format!("[jev: 8 lines same as output lines 1-8 of read notes.md, 1 call back]\n{tail}")
+    );
 }
 
 /// Compared at every shift, these would take far longer than the tests' deadline of a minute.
 #[test]
 fn lines_that_are_all_alike_are_no_burden() {
     for line in ["x\n", "\n", "a\nb\n"] {
-        let calls = (0..9).map(|at| Call::shell(&format!("yes {at}"), &format!("{at}{}", line.repeat(200_000 + at))));
+        let calls =
+            (0..9).map(|at| Call::shell(&format!("yes {at}"), &format!("{at}{}", line.repeat(200_000 + at))));
         let original = calls.fold(Talk::new("Go"), Talk::call).render(Format::Pi);
         let sent = Scratch::new().carrier(json!({"stages": ["dedup"]})).once(Format::Pi, &original).messages;
         assert!(outputs(Format::Pi, &sent)[1..].iter().all(|output| output.len() < 2000), "{line:?}");

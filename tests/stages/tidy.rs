@@ -56,7 +56,8 @@ fn a_file_is_named_once_for_its_hits() {
 #[test]
 fn json_loses_its_indentation_and_a_second_layer_of_escapes() {
     let inner = serde_json::to_string_pretty(&json!({"path": "C:\\kiln", "say": "a\nb"})).unwrap();
-    let pretty = serde_json::to_string_pretty(&json!({"note": "  two  spaces", "rows": [{"body": inner}]})).unwrap();
+    let pretty =
+        serde_json::to_string_pretty(&json!({"note": "  two  spaces", "rows": [{"body": inner}]})).unwrap();
     let short = r#"{
 "note": "  two  spaces",
 "rows": [
@@ -73,7 +74,8 @@ fn json_loses_its_indentation_and_a_second_layer_of_escapes() {
 
 #[test]
 fn a_file_is_never_answered_by_a_pointer_to_respelled_text() {
-    let pretty = serde_json::to_string_pretty(&json!({"lines": Vec::from_iter(chatter(0, 20).lines())})).unwrap();
+    let pretty =
+        serde_json::to_string_pretty(&json!({"lines": Vec::from_iter(chatter(0, 20).lines())})).unwrap();
     let talk = Talk::new("Go").call(Call::shell("curl a", &pretty)).call(Call::shell("curl b", &pretty));
     let sent = sent(json!({}), &talk.call(Call::read("a.json", &pretty)));
     assert!(sent[0].len() < pretty.len() && sent[1].starts_with("[jev: 24 lines same as"), "{sent:?}");
@@ -92,7 +94,9 @@ fn only_profiles_that_may_lose_text_thin_line_numbers() {
 
 #[test]
 fn pointers_and_cuts_cross_a_respelling_and_the_line_after_a_gap_names_its_file() {
-    let talk = Talk::new("Go").call(Call::shell("rg -n a", &hits(1, 20))).call(Call::shell("rg -n b", &hits(5, 200)));
+    let talk = Talk::new("Go")
+        .call(Call::shell("rg -n a", &hits(1, 20)))
+        .call(Call::shell("rg -n b", &hits(5, 200)));
     let pointed = sent(json!({}), &talk);
     let pointer = "[jev: 16 lines same as output lines 5-20 of bash, 1 call back]";
     assert!(pointed[1].starts_with(&format!("{pointer}\n{}:22:", hits(21, 1))), "{}", pointed[1]);
@@ -100,7 +104,10 @@ fn pointers_and_cuts_cross_a_respelling_and_the_line_after_a_gap_names_its_file(
     let talk = talk.user("Next").busy(40);
     let cut = sent(json!({"profile": "balanced"}), &talk).remove(1);
     let after_gaps = Vec::from_iter(cut.split("]\n").skip(1));
-    assert!(cut.contains(" cut") && after_gaps.iter().all(|rest| rest.starts_with("src/kiln/firing.rs:")), "{cut}");
+    assert!(
+        cut.contains(" cut") && after_gaps.iter().all(|rest| rest.starts_with("src/kiln/firing.rs:")),
+        "{cut}"
+    );
 }
 
 #[test]

@@ -69,13 +69,18 @@ fn a_failure_keeps_every_error_line() {
 fn check_arrival(call: Call, kept: &[&str]) {
     let size = call.output[0].len();
     check_with("lean", json!(["jev_recall"]), &Talk::new("Go").call(call), |sent| {
-        assert!(sent[0].len() < size * 2 / 3 && kept.iter().all(|kept| sent[0].contains(kept)), "{}", sent[0]);
+        assert!(
+            sent[0].len() < size * 2 / 3 && kept.iter().all(|kept| sent[0].contains(kept)),
+            "{}",
+            sent[0]
+        );
     });
 }
 
 #[test]
 fn one_long_line_keeps_both_ends() {
-    let records = json!(Vec::from_iter((0..300).map(|at| json!({"depot": format!("żółć-{at}")})))).to_string();
+    let records =
+        json!(Vec::from_iter((0..300).map(|at| json!({"depot": format!("żółć-{at}")})))).to_string();
     let unbroken = format!("first{}last", "漢".repeat(3000));
     for (output, ends) in [(records, ["\"żółć-0\"", "\"żółć-299\""]), (unbroken, ["first", "last"])] {
         check_arrival(Call::shell("./depots", &output), &ends);
@@ -110,7 +115,8 @@ fn a_line_with_a_credential_is_never_cut() {
 
 #[test]
 fn the_users_answers_stay_whole() {
-    for tool in ["request_user_input", "functions.request_user_input", "AskUserQuestion", "mcp__ui__ask_user"] {
+    for tool in ["request_user_input", "functions.request_user_input", "AskUserQuestion", "mcp__ui__ask_user"]
+    {
         check_whole(&aged(Call::new(tool, json!({"question": "How far?"}), &chatter(0, 200))));
     }
 }

@@ -51,7 +51,11 @@ impl Profile {
     pub fn settings(self) -> Settings {
         let lean = ("trim".into(), Map::from_iter([("level".into(), "lean".into())]));
         let thin = ("tidy".into(), Map::from_iter([("thin_numbers".into(), true.into())]));
-        (self != Profile::Lossless).then_some(thin).into_iter().chain((self == Profile::Lean).then_some(lean)).collect()
+        (self != Profile::Lossless)
+            .then_some(thin)
+            .into_iter()
+            .chain((self == Profile::Lean).then_some(lean))
+            .collect()
     }
 
     pub fn may_lose_text(self) -> bool {

@@ -51,26 +51,26 @@ impl Cut {
     }
 }
 
-    /// Why the message cannot take such a cut, whoever asks.
-    pub fn fit(at: AnchorSpan, note: &str, reach: Reach, outline: &Outline) -> Result<(), &'static str> {
-        check_span(outline, at)?;
-        let part = outline.part(outline.item_at(at.anchor));
-        if !part.editable {
-            return Err("the item is not editable");
-        }
-        match reach {
-            Reach::Span if at.end as usize > part.text.piece_at(at.start).end => {
-                Err("a splice covers the join between two strings")
-            }
-            Reach::Span if part.text.is_separator(at.start) => {
-                Err("a splice covers the blank line after a JSON envelope")
-            }
-            Reach::Span if part.text.is_bare_envelope => Err("its JSON envelope holds no text to splice"),
-            Reach::Content if note.trim().is_empty() => Err("it would leave the text blank"),
-            Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
-            _ => Ok(()),
-        }
+/// Why the message cannot take such a cut, whoever asks.
+pub fn fit(at: AnchorSpan, note: &str, reach: Reach, outline: &Outline) -> Result<(), &'static str> {
+    check_span(outline, at)?;
+    let part = outline.part(outline.item_at(at.anchor));
+    if !part.editable {
+        return Err("the item is not editable");
     }
+    match reach {
+        Reach::Span if at.end as usize > part.text.piece_at(at.start).end => {
+            Err("a splice covers the join between two strings")
+        }
+        Reach::Span if part.text.is_separator(at.start) => {
+            Err("a splice covers the blank line after a JSON envelope")
+        }
+        Reach::Span if part.text.is_bare_envelope => Err("its JSON envelope holds no text to splice"),
+        Reach::Content if note.trim().is_empty() => Err("it would leave the text blank"),
+        Reach::Message if part.body != Body::Prose => Err("only a message of prose alone can be removed"),
+        _ => Ok(()),
+    }
+}
 
 impl CheckedEdit {
     /// The first anchor that it changes. System text comes before them all.
@@ -84,7 +84,10 @@ impl CheckedEdit {
 
     /// The anchors that it changes, in order and with repeats.
     fn changed(&self) -> impl DoubleEndedIterator<Item = u32> {
-        self.cuts.iter().map(|cut| cut.at.anchor).chain(self.respelling.iter().map(|respelling| respelling.anchor))
+        self.cuts
+            .iter()
+            .map(|cut| cut.at.anchor)
+            .chain(self.respelling.iter().map(|respelling| respelling.anchor))
     }
 
     /// Whether all that it changes and needs lies within the first `anchors` anchors.

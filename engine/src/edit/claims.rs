@@ -50,7 +50,8 @@ pub fn check(edit: Edit, manifest: &Manifest, outline: &Outline) -> Result<Check
     if cuts.is_empty() && system.trim().is_empty() {
         return Err("it changes nothing");
     }
-    let mut needs: Vec<_> = edit.needs.into_iter().map(|need| anchored(outline, need)).collect::<Result<_, _>>()?;
+    let mut needs: Vec<_> =
+        edit.needs.into_iter().map(|need| anchored(outline, need)).collect::<Result<_, _>>()?;
     // An edit that needs the very text that it changes says that this text is still there.
     let mut respelling = None;
     if let [kept] = needs[..]

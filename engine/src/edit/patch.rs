@@ -51,8 +51,11 @@ impl Patch {
                 Some(Reach::Content) => values.extend(part.text.replace(raw, &cuts[0].note)),
                 Some(Reach::Span) | None => {
                     let splices: Vec<_> = cuts.iter().map(|cut| (cut.at.range(), &*cut.note)).collect();
-                    let splices = if part.editable { in_force.respell(anchor, &part.text, splices) } else { splices };
-                    values.extend((!splices.is_empty()).then(|| part.text.splice(raw, &splices)).into_iter().flatten());
+                    let splices =
+                        if part.editable { in_force.respell(anchor, &part.text, splices) } else { splices };
+                    values.extend(
+                        (!splices.is_empty()).then(|| part.text.splice(raw, &splices)).into_iter().flatten(),
+                    );
                 }
             }
         }

@@ -63,7 +63,8 @@ impl Respelling {
     /// Why the result cannot take it, whoever asks.
     pub fn fit(&self, outline: &Outline) -> Result<(), &'static str> {
         let span = |range: Range<usize>| {
-            let [start, end] = [range.start, range.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
+            let [start, end] =
+                [range.start, range.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
             AnchorSpan { anchor: self.anchor, start, end }
         };
         let (mut lines, mut line_end, mut done) = (Vec::<RespelledLine>::new(), 0, 0);
@@ -72,7 +73,8 @@ impl Respelling {
             if lines.is_empty() || at.start > line_end {
                 let text = outline.text(outline.item_at(self.anchor)).as_bytes();
                 let newline_above = memchr::memrchr(b'\n', &text[..at.start]).unwrap_or(0);
-                line_end = memchr::memchr(b'\n', &text[at.start..]).map_or(text.len(), |length| at.start + length);
+                line_end =
+                    memchr::memchr(b'\n', &text[at.start..]).map_or(text.len(), |length| at.start + length);
                 let reach = span(newline_above.saturating_sub(1)..line_end + 1);
                 lines.push(RespelledLine { reach, saving: 0, first: (position, done), splices: 0 });
             }
@@ -100,7 +102,9 @@ impl Respelling {
     }
 
     pub fn shares_a_line_with(&self, other: &Respelling) -> bool {
-        let has = |line: &RespelledLine| other.lines().binary_search_by_key(&line.reach.end, |its| its.reach.end).is_ok();
+        let has = |line: &RespelledLine| {
+            other.lines().binary_search_by_key(&line.reach.end, |its| its.reach.end).is_ok()
+        };
         self.lines().iter().any(has)
     }
 }

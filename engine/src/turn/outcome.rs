@@ -18,6 +18,8 @@ const NOTES_PER_STAGE: usize = 20;
 pub enum Action {
     Applied,
     Refused,
+    /// The edit was sound, but the model has asked for that result in full.
+    Spared,
     Waiting,
     /// A batch changed text that was sent before.
     Rewrote,

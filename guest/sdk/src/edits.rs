@@ -93,8 +93,8 @@ impl Proposal {
     }
 
     /// Spells an arriving result more briefly, with nothing hidden: other stages may still point at it and
-    /// cut it. Give all of its splices at once. None may take or add a newline, and where the result
-    /// [is quotable](crate::Origin::is_quotable) they may change only what stands before a line's text.
+    /// cut it. Give all of its splices at once. None may take or add a newline, and unless the result
+    /// [may be respelled](crate::Origin::may_be_respelled) they may change only what stands before a line's text.
     pub fn respell<'a>(
         &mut self,
         output: ToolOutput,

@@ -18,6 +18,8 @@ const LISTING_WIDTH: usize = 6;
 pub struct Origin {
     /// It may show a file, which the agent may quote in an edit. Such text has to stay byte for byte.
     pub is_quotable: bool,
+    /// It is not quotable, and holds terminal codes or JSON, so the text of its lines may be respelled.
+    pub may_be_respelled: bool,
     pub searches: bool,
     /// A command lists lines as `cat -n` does, or numbers its hits as `grep -n` does.
     numbers_listing: bool,
@@ -57,12 +59,22 @@ impl Origin {
             && ["read", "view", "edit", "write"].iter().any(|word| tool.contains(word));
         if !is_file_tool {
             origin.learn_commands(&conversation.text(output.call_index));
-        } else if conversation.session.format != "pi" {
-            // Pi's is the one read tool that shows a file as it is.
+        } else {
+            // Pi's own read tool shows a file as it is, so there only the exact form of `cat -n` counts.
+            let is_telling = |stretch: &Range<usize>| {
+                conversation.session.format != "pi"
+                    || text.as_bytes().get(stretch.start + LISTING_WIDTH) == Some(&b'\t')
+                        && text[stretch.start..].starts_with(' ')
+            };
             let ends = output.item.joins.iter().map(|&join| join as usize).chain([text.len()]);
             let pieces = ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end));
-            origin.numbered.extend(pieces.filter_map(|piece| numbered_stretch(text, piece)));
+            origin
+                .numbered
+                .extend(pieces.filter_map(|piece| numbered_stretch(text, piece)).filter(is_telling));
         }
+        origin.may_be_respelled = !origin.is_quotable
+            && (memchr::memchr2(0x1b, b'\r', text.as_bytes()).is_some()
+                || lines(text).any(|(_, line)| opens_json(line)));
         origin
     }
 
@@ -107,6 +119,10 @@ impl Origin {
         };
         Some(Gutter { number, padding: digits.start, length: digits.end + 1, style })
     }
+}
+
+fn opens_json(line: &str) -> bool {
+    matches!(line.trim_end(), "{" | "[") || line.starts_with(['{', '[']) && line.contains("\\\"")
 }
 
 /// The number after any spaces, and where its digits lie.

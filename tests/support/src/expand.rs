@@ -81,24 +81,33 @@ fn follow<'a>(pointer: &Pointer, Seen { call, rows }: &Seen<'a>) -> Result<Vec<&
         named.iter().copied().collect::<Option<_>>().ok_or("its target is hidden")
     };
     let by_number = |number| {
-        let mut found = rows.iter().flatten().filter_map(|line| numbered(call, line)).filter(|line| line.0 == number);
+        let mut found =
+            rows.iter().flatten().filter_map(|line| numbered(call, line)).filter(|line| line.0 == number);
         let only = found.next().filter(|_| found.next().is_none());
         only.map(|line| line.1).ok_or("a line number is missing or ambiguous")
     };
-    let bare = |line| numbered(call, line).map(|line| line.1).or(line.strip_prefix(' ')).ok_or("a line has no lead");
+    let bare =
+        |line| numbered(call, line).map(|line| line.1).or(line.strip_prefix(' ')).ok_or("a line has no lead");
     let input: Vec<_> = call.input.split('\n').map(Some).collect();
     match lens {
         "" => (first..=last).map(by_number).collect(),
         "output " => by_row(rows),
         "bare output " => by_row(rows)?.into_iter().map(bare).collect(),
         "input " => by_row(&input),
-        "applied input " => Ok(by_row(&input)?.into_iter().filter_map(|line| line.strip_prefix(['+', ' '])).collect()),
+        "applied input " => {
+            Ok(by_row(&input)?.into_iter().filter_map(|line| line.strip_prefix(['+', ' '])).collect())
+        }
         _ => Err("it names an unknown part of the call"),
     }
 }
 
 /// Rebuilds the pointer's lines, which `original` starts with. Returns how many they are.
-fn check_pointer(pointer: &Pointer, earlier: &[Seen], call: &Exchange, original: &str) -> Result<usize, &'static str> {
+fn check_pointer(
+    pointer: &Pointer,
+    earlier: &[Seen],
+    call: &Exchange,
+    original: &str,
+) -> Result<usize, &'static str> {
     let target = earlier.iter().rev().nth(pointer.calls_back).ok_or("it points before the first call")?;
     let found = follow(pointer, target)?;
     let numbers = range(pointer.omitted);
@@ -116,19 +125,25 @@ fn check_pointer(pointer: &Pointer, earlier: &[Seen], call: &Exchange, original:
     found.iter().enumerate().all(is_rebuilt).then_some(found.len()).ok_or("its target is other text")
 }
 
+fn colourless(line: &str) -> String {
+    let mut pieces = line.split("\x1b[");
+    let first = pieces.next().into_iter();
+    first.chain(pieces.map(|piece| piece.split_once('m').map_or(piece, |split| split.1))).collect()
+}
+
 /// Whether tidy's rules allow `sent` for `original`, below a line that the model sees or below a gap.
 fn is_spelling(call: &Exchange, sent: &str, original: &str, above: Option<&str>) -> bool {
-    let mut pieces = original.split("\x1b[");
-    let first = pieces.next().into_iter();
-    let colourless: String = first.chain(pieces.map(|piece| piece.split_once('m').map_or(piece, |split| split.1))).collect();
-    let number = numbered(call, original);
-    let counts_on = |above| numbered(call, above).zip(number).is_some_and(|(above, line)| above.0 + 1 == line.0);
-    let path = original.strip_suffix(sent).filter(|_| sent.starts_with([':', '-']));
+    let (number, plain) = (numbered(call, original), colourless(original));
+    let counts_on =
+        |above| numbered(call, above).zip(number).is_some_and(|(above, line)| above.0 + 1 == line.0);
+    let path = plain.strip_suffix(sent).filter(|_| sent.starts_with([':', '-']));
+    let names =
+        |(above, path)| colourless(above).strip_prefix(path).is_some_and(|rest| rest.starts_with([':', '-']));
     sent == original
-        || sent == colourless
+        || sent == plain
         || number.is_some() && sent == original.trim_start_matches(' ')
         || above.is_some_and(counts_on) && number.is_some_and(|(_, text)| sent == text)
-        || above.zip(path).is_some_and(|(above, path)| above.strip_prefix(path).is_some_and(|rest| rest.starts_with([':', '-'])))
+        || above.zip(path).is_some_and(names)
 }
 
 /// Adds the rows of this call's result to the last of `seen`, and returns its notes.

@@ -134,7 +134,10 @@ impl Agent {
         let signs = [' ', self.rng.choice(['+', '-']).unwrap(), ' '];
         let lines = self.files[file].iter().take(45).enumerate();
         let hunk: String = lines.map(|(row, line)| format!("{}{line}\n", signs[row / 15])).collect();
-        Call::shell(&format!("git diff {path}"), &format!("--- a/{path}\n+++ b/{path}\n@@ -1,30 +1,45 @@\n{hunk}"))
+        Call::shell(
+            &format!("git diff {path}"),
+            &format!("--- a/{path}\n+++ b/{path}\n@@ -1,30 +1,45 @@\n{hunk}"),
+        )
     }
 
     /// Hits in every file, or a linter's coloured remarks on them.
@@ -147,7 +150,10 @@ impl Agent {
                 output += &format!("{on}src/część{file}.rs{off}:{number}:{line}\n");
             }
         }
-        Call::shell(&if is_linter { format!("lint {path}") } else { format!("rg -n '{word}' src") }, &(output + "done"))
+        Call::shell(
+            &if is_linter { format!("lint {path}") } else { format!("rg -n '{word}' src") },
+            &(output + "done"),
+        )
     }
 
     fn patch(&mut self, file: usize, path: &str) -> Call {

@@ -84,7 +84,9 @@ impl InForce {
             Redaction::Mask { cut, .. } => cut.at,
             other => AnchorSpan { anchor: other.anchor(), start: 0, end: u32::MAX },
         };
-        if let Some(hidden) = self.recounting(near, |this| Arc::make_mut(&mut this.redactions).apply(redaction, outline)) {
+        if let Some(hidden) =
+            self.recounting(near, |this| Arc::make_mut(&mut this.redactions).apply(redaction, outline))
+        {
             let edits: Vec<EditId> = self.touching(hidden).map(|gap| self.gaps[&gap].0).collect();
             edits.into_iter().for_each(|id| self.lift(id));
         }

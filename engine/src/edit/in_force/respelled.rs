@@ -15,12 +15,17 @@ impl InForce {
     pub(super) fn admit_respelling(&self, stage: &str, respelling: &Respelling) -> Result<(), &'static str> {
         self.respellings_of(respelling.anchor).try_for_each(|(earlier_stage, earlier)| match () {
             () if earlier_stage == stage => Err("the stage has respelled this item already"),
-            () if earlier.shares_a_line_with(respelling) => Err("it overlaps a line that is respelled already"),
+            () if earlier.shares_a_line_with(respelling) => {
+                Err("it overlaps a line that is respelled already")
+            }
             () => Ok(()),
         })
     }
 
-    pub(super) fn lines_showing<'a>(&self, lines: &'a [RespelledLine]) -> impl Iterator<Item = &'a RespelledLine> {
+    pub(super) fn lines_showing<'a>(
+        &self,
+        lines: &'a [RespelledLine],
+    ) -> impl Iterator<Item = &'a RespelledLine> {
         lines.iter().filter(|line| {
             self.touching(line.reach).chain(self.redactions.overlapping(line.reach)).next().is_none()
                 && self.redactions.withholding(line.reach.anchor).is_none()
@@ -41,7 +46,8 @@ impl InForce {
     /// Makes a change to the gaps at `span`, and keeps the savings of the respellings there true.
     pub(super) fn recounting<T>(&mut self, span: AnchorSpan, change: impl FnOnce(&mut Self) -> T) -> T {
         let count = |this: &mut Self, sign: i64| {
-            let savings = Vec::from_iter(this.savings_near(span).map(|(stage, saving)| (stage.clone(), saving)));
+            let savings =
+                Vec::from_iter(this.savings_near(span).map(|(stage, saving)| (stage.clone(), saving)));
             for (stage, saving) in savings {
                 *this.saved.entry(stage).or_default() += sign * saving;
             }

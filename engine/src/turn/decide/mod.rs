@@ -116,13 +116,9 @@ impl<'a> Decision<'a> {
         if self.in_force.holds(&edit) {
             return Ok(());
         }
-        if edit.timing == Timing::OnArrival
-            && edit.cuts.iter().any(|cut| cut.at.size() > 0 && self.was_asked_again(cut.at.anchor))
-        {
-            return Err("the model asked again for a shortened result, so this one goes in full");
-        }
-        if edit.timing == Timing::OnArrival && edit.cuts.iter().any(|cut| self.was_recalled(cut.at.anchor)) {
-            return Err("what recall returned goes in full");
+        if let Some(reason) = self.reason_to_spare(&edit) {
+            self.notes.count(&edit.stage, Action::Spared, Some(reason));
+            return Ok(());
         }
         let outline = self.scene.outline;
         if !edit.needs.iter().all(|need| outline.is_read_by_model(outline.item_at(need.anchor))) {
@@ -134,6 +130,15 @@ impl<'a> Decision<'a> {
         self.in_force.add(edit.clone());
         self.steps.push(Step::Add(edit));
         Ok(())
+    }
+
+    /// The one place that says which arriving results go in full. Stages need not know.
+    fn reason_to_spare(&self, edit: &CheckedEdit) -> Option<&'static str> {
+        let cuts = || edit.cuts.iter().filter(|_| edit.timing == Timing::OnArrival);
+        if cuts().any(|cut| cut.at.size() > 0 && self.was_asked_again(cut.at.anchor)) {
+            return Some("the model asked again for a shortened result, so this one goes in full");
+        }
+        cuts().any(|cut| self.was_recalled(cut.at.anchor)).then_some("what recall returned goes in full")
     }
 
     fn was_recalled(&self, anchor: u32) -> bool {

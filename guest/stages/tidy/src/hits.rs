@@ -41,8 +41,7 @@ fn is_position(rest: &[u8], separator: u8) -> bool {
 
 fn path_before(line: &str, separator: u8) -> Option<&str> {
     let bytes = line.as_bytes();
-    let word =
-        bytes.iter().take_while(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_control()).count();
+    let word = bytes.iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
     // A date or a time has no such letter.
     let name = bytes[..word]
         .windows(2)

@@ -8,6 +8,7 @@ mod terminal;
 
 use std::ops::Range;
 
+use jev_stage::lines::holds_note;
 use jev_stage::{Conversation, Manifest, Origin, Proposal, Readable, Result, Stage, export_stage};
 use serde::Deserialize;
 
@@ -36,6 +37,10 @@ impl Stage for Tidy {
                 continue;
             }
             let text = conversation.text(output.index);
+            // It has been through jev-wasm before, as when a plugin sends to the proxy.
+            if holds_note(&text) {
+                continue;
+            }
             let deletions = self.choose(&text, &output.item.joins, &Origin::of(conversation, output, &text));
             if deletions.iter().map(Range::len).sum::<usize>() >= LEAST_SAVING {
                 proposal.respell(output, deletions.into_iter().map(|range| (range, "")));
@@ -53,7 +58,7 @@ impl Tidy {
         if origin.searches || !origin.is_quotable {
             hits::name_files_once(text, joins, &mut deletions);
         }
-        if !origin.is_quotable {
+        if origin.may_be_respelled {
             terminal::drop_colours(text, &mut deletions);
             terminal::drop_redrawn_frames(text, &mut deletions);
             json::shorten(text, &mut deletions);

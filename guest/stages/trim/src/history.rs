@@ -10,7 +10,8 @@ use crate::settings::Limits;
 
 /// Their results are instructions, answers or reports, which no second call gives back. Each stands in
 /// lower case, without underscores.
-const KEPT_TOOLS: [&str; 16] = [
+const KEPT_TOOLS: [&str; 18] = [
+    "activateskill",
     "agent",
     "askfollowupquestion",
     "askquestion",
@@ -19,6 +20,7 @@ const KEPT_TOOLS: [&str; 16] = [
     "clarify",
     "delegatetask",
     "exitplanmode",
+    "invokeagent",
     "question",
     "requestuserinput",
     "skill",
@@ -29,7 +31,7 @@ const KEPT_TOOLS: [&str; 16] = [
     "waitagent",
 ];
 /// How a script of Codex's asks the user.
-const SCRIPTED_QUESTION: &str = "tools.request_user_input(";
+const SCRIPTED_QUESTION: &str = "request_user_input";
 const INSTRUCTION_FILES: [&str; 4] = ["agents.md", "claude.md", "gemini.md", "skill.md"];
 const MOVING_FILES: [&str; 5] = [".log", ".out", ".err", ".output", ".jsonl"];
 /// How Hermes and Claude Code answer a read of a file that they sent before.

@@ -139,10 +139,10 @@ pub fn find<'a>(
             chosen.push((run, note));
         }
     };
-    // Notes count calls backwards, so a later call cannot be named. And what is not quotable may have
-    // been respelled, so it cannot stand for what is.
+    // Notes count calls backwards, so a later call cannot be named. And what may have been respelled
+    // cannot stand for text that the agent may quote.
     let may_name = |source: &Source| {
-        source.call <= arriving.call && (source.origin.is_quotable || !arriving.origin.is_quotable)
+        source.call <= arriving.call && !(source.origin.may_be_respelled && arriving.origin.is_quotable)
     };
     for line in arriving.lines() {
         search.effort_left += EFFORT * effort(line);

@@ -51,7 +51,6 @@ impl Source {
 
     pub fn of_call(conversation: &Conversation, call: Index) -> Source {
         let mut source = Source::new(conversation, call, call);
-        source.origin.is_quotable = true;
         if source.text.contains("*** Begin Patch") {
             source.hunks.push(0..source.text.len());
         }

@@ -32,7 +32,9 @@ pub fn has_credential(text: &str) -> bool {
     let folded = fold(text);
     let [private_key, bearer] = CREDENTIAL_WORDS;
     !jev_secrets::cautious::find(text).is_empty()
-        || LABELS.iter().any(|label| has_word(&folded, label, |rest| rest.trim_start().starts_with([':', '='])))
+        || LABELS
+            .iter()
+            .any(|label| has_word(&folded, label, |rest| rest.trim_start().starts_with([':', '='])))
         || folded
             .split('\n')
             .any(|line| line.split_once("-----begin ").is_some_and(|(_, rest)| rest.contains(private_key)))

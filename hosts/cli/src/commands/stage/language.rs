@@ -38,8 +38,12 @@ impl Language {
                 files!("guest/sdk/" => "jev/sdk/rust/": "Cargo.toml", "src/lib.rs", "src/conversation.rs",
                     "src/edits.rs", "src/glue.rs", "src/lines.rs", "src/origin.rs", "src/testing.rs"),
             ],
-            Language::Python => &[files!("guest/sdk-python/jev/" => "jev/": "__init__.py", "component.py", "testing.py")],
-            Language::Js => &[files!("guest/sdk-js/" => "jev/": "index.js", "build.js", "component.js", "testing.js")],
+            Language::Python => {
+                &[files!("guest/sdk-python/jev/" => "jev/": "__init__.py", "component.py", "testing.py")]
+            }
+            Language::Js => {
+                &[files!("guest/sdk-js/" => "jev/": "index.js", "build.js", "component.js", "testing.js")]
+            }
         }
     }
 

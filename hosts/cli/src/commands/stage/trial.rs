@@ -110,24 +110,21 @@ fn explain(failure: &Failure) -> Finding {
 
 fn refusals(notes: &[StageNote]) -> impl Iterator<Item = Finding> {
     let reasons = notes.iter().filter(|held| held.action == Some(Action::Refused));
-    // That refusal is the engine's choice, and no fault of the stage.
-    reasons.filter_map(|held| held.note.detail.as_ref()).filter(|reason| !reason.contains("asked again")).map(
-        |reason| {
-            let fixes = [
-                ("claims", "add the claim to the manifest, or leave such items alone"),
-                ("editable", "skip items whose `editable` is false, as `arrivals` does"),
-                ("character", "count bytes of UTF-8, and cut between characters"),
-                ("join", "end a splice at each of the item's `joins`"),
-                ("blank", "leave a note in the place of what goes"),
-                ("newline", "keep each splice of a respelling within its line"),
-                ("this item already", "give all the splices of a respelling in one edit"),
-                ("overlap", "keep splices apart, from each other and from what is hidden"),
-            ];
-            let fix = fixes.into_iter().find_map(|(word, fix)| reason.contains(word).then_some(fix));
-            let problem = format!("an edit was refused: {reason}");
-            Finding { problem, fix: fix.unwrap_or("take items and spans from this conversation's own text") }
-        },
-    )
+    reasons.filter_map(|held| held.note.detail.as_ref()).map(|reason| {
+        let fixes = [
+            ("claims", "add the claim to the manifest, or leave such items alone"),
+            ("editable", "skip items whose `editable` is false, as `arrivals` does"),
+            ("character", "count bytes of UTF-8, and cut between characters"),
+            ("join", "end a splice at each of the item's `joins`"),
+            ("blank", "leave a note in the place of what goes"),
+            ("newline", "keep each splice of a respelling within its line"),
+            ("this item already", "give all the splices of a respelling in one edit"),
+            ("overlap", "keep splices apart, from each other and from what is hidden"),
+        ];
+        let fix = fixes.into_iter().find_map(|(word, fix)| reason.contains(word).then_some(fix));
+        let problem = format!("an edit was refused: {reason}");
+        Finding { problem, fix: fix.unwrap_or("take items and spans from this conversation's own text") }
+    })
 }
 
 fn difference(runs: &[Run]) -> Option<Finding> {
