@@ -97,3 +97,19 @@ fn no_text_is_given_twice_whichever_source_holds_it() {
     );
     assert_eq!(scratch.evidence("fork", prompt), "");
 }
+
+#[test]
+fn asking_again_does_not_bring_the_runners_up() {
+    let (scratch, prompt) = (Scratch::new(), "why does the glaze craze?");
+    for batch in 0..8 {
+        let readings: String = (0..40).map(|at| format!("sensor{batch}x{at} read{batch}y{at}\n")).collect();
+        scratch.hook(
+            "earlier",
+            "PostToolUse",
+            shell("make", &format!("{readings}batch {batch}: the glaze crazes")),
+        );
+    }
+    let given = scratch.evidence("new", prompt);
+    assert!(given.chars().count() <= 2000 && (1..8).contains(&given.matches("the glaze crazes").count()));
+    assert_eq!(scratch.evidence("new", prompt), "");
+}

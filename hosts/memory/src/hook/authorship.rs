@@ -20,9 +20,9 @@ const OPENINGS: [&str; 12] = [
 ];
 /// Parts of the tags that open a turn of the harness's own.
 #[rustfmt::skip]
-const WHOLE_TURNS: [&str; 14] = [
+const WHOLE_TURNS: [&str; 15] = [
     "notification", "-message", "-event", "local-command-", "command-name", "bash-std", "bash-input", "turn_aborted",
-    "_mode", "_instructions", "recommended_plugins", "user_shell_command", "hook_prompt", "heartbeat",
+    "_mode", "_instructions", "recommended_plugins", "user_shell_command", "hook_prompt", "heartbeat", "permissions",
 ];
 /// Parts of the tags of what it puts beside a person's words.
 const ASIDES: [&str; 4] = ["system-reminder", "ide_", "_context", "user-prompt-submit-hook"];
@@ -54,7 +54,7 @@ pub fn typed(prompt: &str) -> Option<&str> {
         rest = before.trim_end();
     }
     let is_notice =
-        tag(rest).is_some_and(|name| is_among(name, &WHOLE_TURNS) && rest.contains(&format!("</{name}>")));
+        tag(rest).is_some_and(|name| is_among(name, &WHOLE_TURNS) && rest.contains(&format!("</{name}")));
     (!rest.is_empty() && !is_notice && !OPENINGS.iter().any(|opening| rest.starts_with(opening)))
         .then_some(rest)
 }

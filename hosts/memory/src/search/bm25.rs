@@ -66,7 +66,7 @@ impl Weights {
     }
 }
 
-/// A source, and where its best passage lies in it.
+/// A passage, and where it lies in its source.
 pub(crate) struct Hit {
     pub source: i64,
     pub passage: std::ops::Range<usize>,
@@ -91,12 +91,8 @@ fn query_terms(query: &str) -> Vec<String> {
 }
 
 impl Memory {
-    /// Best first, one for each source. `is_wanted` is shown each passage that is read, with its source.
-    pub(crate) fn search(
-        &self,
-        query: &str,
-        mut is_wanted: impl FnMut(i64, &str) -> bool,
-    ) -> Result<(Vec<Hit>, Weights)> {
+    /// The passages that match, best first.
+    pub(crate) fn search(&self, query: &str) -> Result<(Vec<Hit>, Weights)> {
         let terms = self.look_up(query)?;
         let candidates = self.candidates(&terms)?;
         let weights = Weights(terms.into_iter().map(|term| (term.text, term.weight)).collect());
@@ -110,7 +106,7 @@ impl Memory {
                     [passage],
                 )?
                 .pop();
-            let Some((source, start, text, origin)) = found.filter(|row| is_wanted(row.0, &row.2)) else {
+            let Some((source, start, text, origin)) = found else {
                 continue;
             };
             let passage = start as usize..start as usize + text.len();
@@ -125,8 +121,6 @@ impl Memory {
         }
         drop(score);
         hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.source.cmp(&a.source)));
-        let mut sources = HashSet::new();
-        hits.retain(|hit| sources.insert(hit.source));
         Ok((hits, weights))
     }
 

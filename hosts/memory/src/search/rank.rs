@@ -65,7 +65,7 @@ impl Memory {
     pub fn rank(&self, query: &str) -> Result<Ranking> {
         within("the query's length", query.chars().count(), 0..=QUERY_LIMIT)?;
         self.read(|| {
-            let (hits, weights) = self.search(query, |_, _| true)?;
+            let (hits, weights) = self.search(query)?;
             let mut pool = Pool {
                 memory: self,
                 roles: roles_named(query),
@@ -127,7 +127,9 @@ impl Pool<'_> {
     }
 
     fn add_hits(&mut self, hits: Vec<Hit>) -> Result<()> {
-        for (place, hit) in (1..).zip(hits).take(BY_WORDS) {
+        let mut sources = HashSet::new();
+        let best_of_each = hits.into_iter().filter(|hit| sources.insert(hit.source));
+        for (place, hit) in (1..).zip(best_of_each).take(BY_WORDS) {
             if let Some(candidate) = self.add(hit.source, 1.0 / f64::from(place))? {
                 candidate.passage = Some(hit.passage);
             }

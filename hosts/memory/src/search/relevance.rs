@@ -21,6 +21,14 @@ const LEAST_COSINE: f64 = 0.25;
 const RARE_PASSAGES: usize = 40;
 const RARE_WEIGHT: f64 = 3.9;
 
+/// What a passage has to do with a prompt's subject.
+enum Bearing {
+    None,
+    /// Among much else. It is given only if the session has no better match.
+    Mentions,
+    IsAboutIt,
+}
+
 /// The terms that say what a text is about.
 fn subject(text: &str) -> HashSet<String> {
     let is_telling = |term: &String| {
@@ -44,15 +52,24 @@ impl Memory {
         }
         let query = Vec::from_iter(words(&text).filter(|word| !subject(word).is_empty())).join(" ");
         let ranking = self.read(|| {
-            let (seen, mut seen_lines) = (self.seen(session)?, HashSet::new());
-            let (mut hits, weights) = self.search(&query, |source, passage| {
-                seen_lines.extend(passage.lines().filter(|_| seen.contains(&source)).map(line_hash));
-                !seen.contains(&source)
-            })?;
+            let ((mut hits, weights), seen) = (self.search(&query)?, self.seen(session)?);
             let rare = self.rare_terms(&asked, &weights)?;
             // Another session's read of the same file is another source, with the same lines.
+            let seen_hits = hits.iter().filter(|hit| seen.contains(&hit.source));
+            let mut seen_lines: HashSet<u64> =
+                seen_hits.flat_map(|hit| hit.text.lines()).map(line_hash).collect();
+            let mut has_better = false;
             hits.retain(|hit| {
-                let is_given = bears_on(hit, &asked, &rare, |line| !seen_lines.contains(&line_hash(line)));
+                if seen.contains(&hit.source) {
+                    has_better |= hit.origin != PROMPT_ORIGIN;
+                    return false;
+                }
+                let is_given =
+                    match bearing(hit, &asked, &rare, |line| !seen_lines.contains(&line_hash(line))) {
+                        Bearing::IsAboutIt => true,
+                        Bearing::Mentions => !has_better,
+                        Bearing::None => false,
+                    };
                 seen_lines.extend(hit.text.lines().filter(|_| is_given).map(line_hash));
                 is_given
             });
@@ -72,19 +89,24 @@ impl Memory {
     }
 }
 
-fn bears_on(hit: &Hit, asked: &HashSet<String>, rare: &[&String], is_news: impl Fn(&str) -> bool) -> bool {
+fn bearing(hit: &Hit, asked: &HashSet<String>, rare: &[&String], is_news: impl Fn(&str) -> bool) -> Bearing {
     let news = Vec::from_iter(hit.text.lines().filter(|line| is_news(line))).join("\n");
     let mut held = subject(&news);
     if held.is_empty() || hit.origin == PROMPT_ORIGIN && held.is_subset(asked) {
-        return false;
+        return Bearing::None;
     }
     // The origin says what a result is of, unless the session has some of that result already.
     if hit.origin != PROMPT_ORIGIN && hit.text.lines().all(is_news) {
         held.extend(subject(hit.origin.split_once(": ").map_or("", |(_, arguments)| arguments)));
     }
     let shared = asked.intersection(&held).count();
-    let is_about_it = shared as f64 >= LEAST_COSINE * ((asked.len() * held.len()) as f64).sqrt();
-    let covers_it =
-        shared == asked.len() || shared >= ENOUGH_TERMS || shared >= 2 && 2 * shared >= asked.len();
-    (is_about_it || covers_it) && (shared >= 3 || rare.iter().any(|&term| held.contains(term)))
+    if shared < 3 && !rare.iter().any(|&term| held.contains(term)) {
+        Bearing::None
+    } else if shared as f64 >= LEAST_COSINE * ((asked.len() * held.len()) as f64).sqrt() {
+        Bearing::IsAboutIt
+    } else if shared == asked.len() || shared >= ENOUGH_TERMS || shared >= 2 && 2 * shared >= asked.len() {
+        Bearing::Mentions
+    } else {
+        Bearing::None
+    }
 }
