@@ -43,10 +43,13 @@ def repeats_are_shortened(harness):
     assert MARKER not in first
     assert sum(MARKER in result and FILE_LINE not in result for result in later) >= 2
     assert_each_extends_the_last(requests)
-    receipts = [json.loads(line) for line in (harness.jev_home / "receipts/v1.jsonl").read_text().split()]
+    lines = [json.loads(line) for line in (harness.jev_home / "receipts/v2.jsonl").read_text().split()]
+    receipts = [receipt for receipt in lines if receipt["requests"]]
     assert len(receipts) >= len(requests)
     assert receipts[-1]["carrier"] in type(harness).__name__.lower()
     assert max(receipt["bytes_before"] - receipt["bytes_after"] for receipt in receipts) > 0
+    assert receipts[-1]["project"] == "project"
+    assert any(line.get("usage") for line in lines), "no reply's usage reached the receipts"
 
     stored = harness.stored()
     # Pi also stores the description of jev_recall, which has a marker with no words in it.

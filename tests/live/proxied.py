@@ -67,7 +67,7 @@ class Proxied(Harness):
         return [StrictRequest(**json.loads(line)) for line in self.log.read_text().splitlines()]
 
     def receipts(self):
-        lines = (self.jev_home / "receipts/v1.jsonl").read_text().splitlines()
+        lines = (self.jev_home / "receipts/v2.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines if line]
 
 

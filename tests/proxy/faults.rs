@@ -162,7 +162,7 @@ fn a_kill_in_mid_request_loses_no_edit() {
     drop(proxy);
     assert!(Received::read(&mut client).is_none());
     // As if the kill had come in the middle of a write.
-    for file in [scratch.files("home/ledger").remove(0), scratch.path("home/receipts/v1.jsonl")] {
+    for file in [scratch.files("home/ledger").remove(0), scratch.path("home/receipts/v2.jsonl")] {
         let written = std::fs::read_to_string(&file).unwrap_or_default();
         scratch.write(file.to_str().unwrap(), written + "\n{\"v\":1,\"at");
     }

@@ -131,7 +131,7 @@ fn shortened(results: &[String]) -> Vec<usize> {
 fn receipts(scratch: &Scratch, count: usize) -> Vec<Value> {
     let start = Instant::now();
     loop {
-        let text = std::fs::read_to_string(scratch.path("home/receipts/v1.jsonl")).unwrap_or_default();
+        let text = std::fs::read_to_string(scratch.path("home/receipts/v2.jsonl")).unwrap_or_default();
         let found: Vec<Value> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         if found.len() >= count || start.elapsed() > PATIENCE {
             assert_eq!(found.len(), count, "{text}");

@@ -1,7 +1,5 @@
 //! Receipts, and `jev-wasm stats`.
 
-use jev_engine::bus::usage_log::DAY_MS;
-
 use super::*;
 
 #[test]
@@ -81,31 +79,36 @@ fn stats_adds_up_every_carrier() {
         (&json!(2), &json!(2))
     );
     let table = scratch.run(&["stats"]);
-    let names: Vec<_> = table.ok().lines().filter_map(|line| line.split_whitespace().next()).collect();
-    assert_eq!(names, ["carrier", "proxy", "stream", "total", "stage", "dedup"]);
+    let names: Vec<_> =
+        table.ok().lines().skip(2).take(4).filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(names, ["harness", "proxy", "stream", "all"]);
 }
 
 #[test]
-fn a_long_file_of_receipts_is_folded_and_its_totals_stay() {
-    let (scratch, now) = (Scratch::new(), jev_native::now());
-    let line = |number: u64| {
-        let at = now - (30_000 - number) / 50 * DAY_MS;
-        json!({"v": 1, "at": at, "carrier": "pi", "requests": 1, "bytes_before": 900, "bytes_after": 600})
-            .to_string()
-            + "\r\n"
-    };
-    scratch.write(
-        "home/receipts/v1.jsonl",
-        format!("\u{feff}{}{{\"v\":1,", (1..=30_000).map(line).collect::<String>()),
+fn a_receipt_names_the_harness_project_and_tools_and_is_priced() {
+    let cache = json!({"ephemeral_1h_input_tokens": 1000});
+    let usage = json!({"usage": {"cache_creation_input_tokens": 3000, "cache_creation": cache, "output_tokens": 100}});
+    let (scratch, url) =
+        (Scratch::new(), serve(move |_, stream| respond(stream, 200, "", usage.to_string())));
+    let tools =
+        json!([{"name": "read"}, {"name": "mcp__kiln__fire"}, {"name": "later", "defer_loading": true}]);
+    let fields = json!({"model": "claude-opus-5-6", "tools": tools, "system": "# Environment\n - Primary working directory: /src/mill\n - More"});
+    let headers = "user-agent: claude-cli/2.1.358 (external, cli)\r\nx-claude-code-session-id: s-1\r\nauthorization: Bearer sk-ant-oat01\r\n";
+    let talk = Talk::new("Go").call(Call::read("a.rs", "<cwd>/private</cwd>"));
+    let proxy = Proxy::start(&scratch, &url, &[]);
+    proxy.ask("POST /v1/messages", headers, body(Format::Anthropic, &talk, fields));
+    proxy.ask("POST /v1/messages", "", body(Format::Anthropic, &talk, json!({})));
+    let found = receipts(&scratch, 2);
+    let own = found.iter().find(|receipt| receipt["harness"] == "claude-code").unwrap();
+    assert_eq!((&own["project"], &own["called"]), (&json!("mill"), &json!(["read"])));
+    assert_eq!(own["tools"], json!({"mcp__kiln__fire": 26, "read": 15}));
+    assert!(!json!(found).to_string().contains("private"));
+
+    let line = scratch.pipe(&["statusline"], r#"{"session_id": "s-1"}"#);
+    assert!(line.ok().starts_with("jev: $0.020 at API prices"), "{}", line.stdout);
+    let stats = scratch.run(&["stats"]);
+    assert!(
+        stats.ok().contains("MCP server kiln") && stats.stderr.contains("No price is known for some-model"),
+        "{stats:?}"
     );
-    let totals = || {
-        [&["stats", "--json"][..], &["stats", "--json", "--days", "100"]]
-            .map(|arguments| scratch.run(arguments).json()["carriers"]["pi"].take())
-    };
-    let before = totals();
-    assert_eq!((&before[0]["requests"], &before[1]["bytes_after"]), (&json!(30_000), &json!(5000 * 600)));
-    assert!(scratch.run(&["stats"]).stderr.contains("1 damaged line"));
-    scratch.pipe(&["run", "--stream"], reread("a").snapshot(Format::Pi)).ok();
-    assert!(scratch.path("home/receipts/v1.jsonl").metadata().unwrap().len() < 200_000);
-    assert_eq!(totals(), before);
 }

@@ -26,7 +26,7 @@ fn check(file: &Path, original: &[Value]) -> u64 {
 #[test]
 fn every_capture_comes_out_smaller_and_loses_nothing() {
     let captures: Vec<_> = std::fs::read_dir(fixture("captures")).unwrap().flatten().collect();
-    assert_eq!(captures.len(), 8);
+    assert_eq!(captures.len(), 9);
     for capture in captures {
         let snapshot: Value = serde_json::from_slice(&std::fs::read(capture.path()).unwrap()).unwrap();
         assert!(check(&capture.path(), snapshot["messages"].as_array().unwrap()) > 0);

@@ -16,10 +16,14 @@ fn replay(talk: &Talk, flags: &[&str]) -> Value {
 
 #[test]
 fn the_first_request_is_written_to_the_cache_and_the_next_reads_it() {
-    let talk = Talk::new(&"a".repeat(4000)).prose(&"b".repeat(400)).user(&"c".repeat(400)).prose("Done");
+    let talk = Talk::new(&"a".repeat(3700)).prose(&"b".repeat(370)).user(&"c".repeat(370)).prose("Done");
     let total = replay(&talk, &["--cache-read", "0.5", "--cache-write", "2"])["total"].take();
-    let billed = (2.0 * 64_000.0 + 0.5 * 64_000.0 + 2.0 * 800.0) / 4.0;
-    assert_eq!(total["plain"], json!({"bytes": 8800, "tokens": 2200.0, "billed_tokens": billed}));
+    let billed = 2.0 * 16_000.0 + 0.5 * 16_000.0 + 2.0 * 200.0;
+    assert_eq!(
+        total["plain"],
+        json!({"bytes": 8140, "tokens": 32_200.0, "billed_tokens": billed, "dollars": 0.0})
+    );
+    assert_eq!(total["estimated_requests"], 2);
     assert_eq!((&total["requests"], &total["cost"]), (&json!(2), &json!(1.0)));
 }
 
@@ -41,6 +45,7 @@ fn an_edit_that_quotes_a_cut_line_counts_as_blind() {
     for (profile, blind) in [("lossless", 0), ("lean", 1)] {
         let total = replay(&talk, &["--profile", profile])["total"].take();
         assert_eq!((&total["edits"], &total["blind_edits"]), (&json!(1), &json!(blind)), "{profile}");
+        assert_eq!(total["recalls"], blind, "{profile}");
     }
 }
 

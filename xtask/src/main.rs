@@ -6,6 +6,7 @@ mod examples;
 mod lint;
 mod misbehaving;
 mod npm;
+mod prices;
 mod python;
 mod queue;
 mod reuse;
@@ -30,6 +31,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench [--sizes]   measure speed and memory in every host, or a warm turn from 0.1 to 64 MB
   examples          build the example stages and the misbehaving ones
   tutorial          build and test the code of docs/writing-a-stage.md
+  prices            make the table of dollar prices again, from the newest genai-prices
   stages [--check]  rebuild the components in guest/dist, or fail if they would differ";
 
 fn main() -> Result<()> {
@@ -49,6 +51,7 @@ fn main() -> Result<()> {
         ["dist"] => dist::build(&sh).map(drop),
         ["bench"] => bench::all(&sh),
         ["bench", "--sizes"] => bench::sizes(&sh),
+        ["prices"] => prices::write(&sh),
         ["stages"] => stages::write(&sh),
         ["stages", "--check"] => stages::check(&sh),
         ["wheel"] => wheel::build(&sh, &[]).map(drop),

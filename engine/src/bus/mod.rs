@@ -14,7 +14,7 @@ use crate::base::json;
 use crate::base::json::Fields;
 use crate::base::lock;
 use crate::bus::recent::Recent;
-use crate::bus::usage_log::{UsageEntry, UsageLog};
+use crate::bus::usage_log::{Usage, UsageEntry, UsageLog};
 use crate::config;
 use crate::config::Config;
 use crate::config::quota::Bounded;
@@ -118,6 +118,14 @@ impl<Mirror: Default> Bus<Mirror> {
     /// From now on each request leaves a receipt in this carrier's name.
     pub fn log_usage(&self, carrier: &str) {
         self.receipts.get_or_init(|| UsageLog::new(carrier));
+    }
+
+    /// Adds the provider's counts to the receipt of the session's latest request. `usage` is a [`Usage`] as JSON.
+    pub fn bill(&self, session: &str, usage: &str) -> Result<(), Error> {
+        let usage: Usage = serde_json::from_str(usage)
+            .map_err(|_| Error::Input("the usage must be an object with whole numbers of tokens".into()))?;
+        let log = self.receipts.get().filter(|_| usage.input > 0);
+        log.map_or(Ok(()), |log| log.write(&*self.home, UsageEntry::reply(session, usage)))
     }
 
     /// Saves a copy of each result that is cut, for a recall that runs in another process.
@@ -273,7 +281,7 @@ impl<Mirror: Default> Bus<Mirror> {
         }
         if let Some(book) = self.receipts.get().filter(|_| !request.peek) {
             // A home that cannot be written has had its warning from the ledger.
-            let _ = book.write(&*self.home, UsageEntry::of(request, &outcome));
+            let _ = book.write(&*self.home, UsageEntry::of(&held.conversation, &outcome));
         }
         outcome.warnings.retain(|warning| lock(&self.warned).insert(warning.clone()));
         Ok(outcome)

@@ -1,6 +1,7 @@
 //! The user's `config.toml`, and the profiles that it chooses from.
 
 pub mod memory;
+pub mod prices;
 pub mod quota;
 
 use std::collections::BTreeMap;
@@ -106,6 +107,9 @@ pub struct Config {
     pub storage_mb: u64,
     pub stages: Settings,
     pub models: Vec<models::Entry>,
+    pub prices: Vec<prices::OwnPrices>,
+    /// The share of new conversations that goes unpruned, for comparison.
+    pub holdout: f64,
     pub evaluator: evaluator::Choice,
     /// Pi asks whether to prune, compact or pause before it compacts on its own.
     pub chooser: bool,
@@ -126,6 +130,8 @@ impl Default for Config {
             storage_mb: 1024,
             stages: Settings::new(),
             models: Vec::new(),
+            prices: Vec::new(),
+            holdout: 0.0,
             evaluator: evaluator::Choice::default(),
             chooser: false,
         }
@@ -154,6 +160,11 @@ impl Config {
             let line = before.split(|&byte| byte == b'\n').count();
             invalid(format!("line {line}: {}; correct that line", error.message().trim().replace('\n', ", ")))
         })?;
+        if !(0.0..=1.0).contains(&config.holdout) {
+            return Err(invalid(
+                "holdout is a share of conversations; give a number from 0 to 1, such as 0.2",
+            ));
+        }
         if config.storage_mb == 0 {
             return Err(invalid("storage_mb is 0, which would keep no ledger; give 1 or more"));
         }

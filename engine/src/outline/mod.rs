@@ -245,6 +245,10 @@ impl Outline {
         if let Body::Call(details) = self.body(call) { Some((call, details)) } else { None }
     }
 
+    pub fn call_item_of(&self, result: u32) -> Option<u32> {
+        self.linked_call(result).map(|(item, _)| item)
+    }
+
     pub fn call_of(&self, result: u32) -> Option<&ToolCall> {
         self.linked_call(result).map(|(_, call)| call)
     }
@@ -300,6 +304,11 @@ impl Outline {
 
     pub fn begins_with(&self, anchors: u32, hash: u128) -> bool {
         anchors <= self.anchor_count() && self.prefix_hash(anchors) == hash
+    }
+
+    /// How many anchors the user's first words take.
+    pub fn opening_length(&self) -> u32 {
+        self.index.anchors.iter().take_while(|&&item| *self.body(item) == Body::User).count() as u32
     }
 
     /// Identifies the first `anchors` anchors.

@@ -9,7 +9,7 @@ pub const MINUTE_MS: u64 = 60 * 1000;
 pub const HOUR_MS: u64 = 60 * MINUTE_MS;
 /// As multiples of the input price, alike on today's models.
 pub const OUTPUT_PRICE: f64 = 5.0;
-const HOUR_WRITE_PRICE: f64 = 2.0;
+pub const HOUR_WRITE_PRICE: f64 = 2.0;
 const HALF_DAY_WRITE_PRICE: f64 = 2.5;
 /// Of the recorded requests that came after a pause of five minutes to an hour, this share missed.
 const MISSES_AFTER_PAUSE: f64 = 0.37;

@@ -1,7 +1,9 @@
 pub(crate) mod approvals;
 pub mod conversation;
 mod decide;
+mod holdout;
 pub mod judging;
+pub mod origin;
 pub mod outcome;
 mod pauses;
 pub mod recall;

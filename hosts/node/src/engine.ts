@@ -128,6 +128,11 @@ export class EngineBus implements Bus {
     return JSON.parse(this.#call((engine) => engine.join(Home.locate("JEV_BUS_HOME", "bus"), harness))) as Standing;
   }
 
+  /** Adds the provider's counts to the receipt of the session's latest request. */
+  bill(session: string, usage: object): void {
+    this.#call((engine) => engine.bill(session, JSON.stringify(usage)));
+  }
+
   memorySettings(): { plugin_capture: boolean; plugin_evidence: boolean } {
     return JSON.parse(this.#call((engine) => engine.memorySettings()));
   }

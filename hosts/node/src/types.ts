@@ -17,6 +17,8 @@ export interface Snapshot<Message = unknown> {
   session: string;
   messages: readonly Message[];
   model?: string | undefined;
+  /** The folder that the agent works in. Its name goes into the receipt. */
+  project?: string | undefined;
   /** The names of the tools that the model is offered. Text is cut only where `jev_recall` is one. */
   tools?: readonly string[];
   receipts?: unknown;

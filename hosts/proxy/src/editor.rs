@@ -16,13 +16,14 @@ use jev_engine::provider::cache::Stated;
 use jev_engine::provider::keep_warm::KeepWarm;
 use jev_engine::turn::conversation::Conversation;
 use jev_engine::turn::judging::Judge;
+use jev_engine::turn::origin::Origin;
 use jev_engine::turn::request::{MayEdit, Request, Snapshot, recall_tool};
 use tokio::sync::watch;
 
 use crate::api::{CHATGPT_ACCOUNT, Changes, GOOGLE_TOKEN, Purpose, Route, SUBSCRIPTION_TOKEN};
 use crate::pool::{Pool, Shared, Turns};
 use crate::stored::{Asked, Chain, Stored, fingerprint};
-use crate::{DRY_RUN_CARRIER, body, log};
+use crate::{DRY_RUN_CARRIER, body, log, origin};
 
 pub struct Editor {
     bus: Bus<Turns>,
@@ -116,8 +117,9 @@ impl Editor {
         lock(&self.total).clone()
     }
 
-    pub fn file(&self, receipt: UsageEntry) {
+    pub fn file(&self, mut receipt: UsageEntry) {
         *lock(&self.total) += &receipt.counts;
+        receipt.labels.process = std::process::id();
         if let Err(error) = self.book.write(self.bus.home(), receipt) {
             self.warn(format!("jev-wasm keeps no receipts: {error}"));
         }
@@ -191,6 +193,7 @@ impl Editor {
             },
             cache: Stated::in_body(&fields),
             may_ping: ping.is_some(),
+            origin: Origin { project: origin::project(&fields, &messages), ..origin::of(&call.headers) },
             ..Request::default()
         };
 
@@ -233,7 +236,9 @@ impl Editor {
             let chain = Chain { items, edits: fingerprint(patches, messages.len()), ..earlier };
             Asked { caller: caller.into(), previous, chain, is_stored }
         });
-        let mut receipt = UsageEntry::of(&request, &outcome);
+        let mut receipt = UsageEntry::of(&held.conversation, &outcome);
+        receipt.labels.fast = origin::asks_for_speed(&fields);
+        receipt.offers(origin::tools(&fields, &messages));
         receipt.note = is_partial.then(|| "the provider holds history that the proxy has not seen".into());
         let turn = is_turn.then(|| Turn { held: shared.clone(), later: held.mirror.subscribe() });
         // A client that asks for no output is keeping the cache warm by itself.

@@ -9,6 +9,7 @@ mod exchange;
 pub mod front;
 mod judge;
 mod log;
+mod origin;
 mod pool;
 mod refusal;
 mod relay;
@@ -29,6 +30,7 @@ use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use jev_engine::base::json::SIZE_LIMIT;
+pub use jev_engine::bus::usage_log::DRY_RUN_CARRIER;
 use reqwest::{Client, Url};
 use tokio::time::Instant;
 
@@ -45,7 +47,6 @@ use refusal::Refusal;
 use relay::{end_to_end, relay};
 use warmer::{Warmer, Warmers};
 
-pub const DRY_RUN_CARRIER: &str = "proxy-dry-run";
 pub const PINGS_NOTICE: &str = "With an Anthropic API key, jev-wasm sends your last request again during a pause, up to six times, \
     where that is expected to cost less than losing the prompt cache. `keep_warm = false` in config.toml ends that.";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -125,7 +126,10 @@ impl Proxy {
     ) -> Result<Response, Refusal> {
         let mut body = read_whole(body).await?;
         // On this thread, whose cache holds the body. The runtime's other work moves to another.
-        let edited = tokio::task::block_in_place(|| self.edit(route, &mut request, &mut body));
+        let mut edited = tokio::task::block_in_place(|| self.edit(route, &mut request, &mut body));
+        if edited.unread.is_some() {
+            edited.receipt.comes_from(&origin::of(&request.headers));
+        }
         if let Some(why) = edited.unread.filter(|_| self.editor.redacts()) {
             return Err(Refusal::unchecked(why));
         }
@@ -138,7 +142,7 @@ impl Proxy {
             body: body.clone(),
             plan,
             sent: (Instant::now(), edited.receipt.at),
-            model: edited.receipt.model.clone(),
+            receipt: edited.receipt.clone(),
         });
         let mut exchange =
             (route.purpose != Purpose::Count).then(|| Exchange::new(self.editor.clone(), edited, warmer));

@@ -36,7 +36,8 @@ pub struct Warmer {
     pub plan: (KeepWarm, Changes),
     /// The cache's lifetime counts from the start of a request. The clock tells if the machine has slept.
     pub sent: (Instant, u64),
-    pub model: String,
+    /// Of the request that it repeats.
+    pub receipt: UsageEntry,
 }
 
 impl Warmer {
@@ -86,11 +87,11 @@ impl Warmer {
             };
             log(&format!(
                 "{}; ping; status {status}; {} tokens from the cache{}",
-                self.model,
+                self.receipt.model,
                 usage.cache_read,
                 stop.map(|why| format!("; {why}")).unwrap_or_default()
             ));
-            self.proxy.editor.file(UsageEntry::ping(now, &self.model, status, usage));
+            self.proxy.editor.file(self.receipt.ping(now, status, usage));
             if stop.is_some() {
                 return;
             }

@@ -72,6 +72,11 @@ impl Bus {
         self.0.log_usage(carrier);
     }
 
+    fn bill(&self, py: Python, session: &str, usage: &Value) -> PyResult<()> {
+        let usage = json_of(usage, "the usage")?;
+        py.detach(|| self.0.bill(session, &usage)).map_err(raise)
+    }
+
     fn holds(&self, py: Python, session: &str) -> bool {
         py.detach(|| self.0.find(session).is_some())
     }

@@ -1,4 +1,9 @@
-//! Recorded sessions: reading them, replaying them through the chain, and reporting what that shows.
+//! What sessions cost: recorded ones, replayed through the chain, and live ones, from their receipts.
 
 pub mod input;
+pub mod page;
+pub mod prices;
 pub mod replay;
+pub mod sources;
+pub mod spending;
+pub mod words;

@@ -10,7 +10,6 @@ mod version_1;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Error;
-use crate::contract::Body;
 use crate::edit::in_force::Step;
 use crate::outline::Outline;
 use crate::store::{LEDGERS, Store};
@@ -45,13 +44,8 @@ fn file_name(hash: u128) -> String {
     format!("{LEDGERS}/{hash:032x}.jsonl")
 }
 
-fn opening_length(outline: &Outline) -> u32 {
-    let is_user = |&anchor: &u32| *outline.body(outline.item_at(anchor)) == Body::User;
-    (0..outline.anchor_count()).take_while(is_user).count() as u32
-}
-
 fn own_file_name(outline: &Outline) -> String {
-    let (opening, anchors) = (opening_length(outline), outline.anchor_count());
+    let (opening, anchors) = (outline.opening_length(), outline.anchor_count());
     let naming = opening + NAMING_ANCHORS;
     file_name(outline.prefix_hash(if naming <= anchors { naming } else { opening.max(1).min(anchors) }))
 }
@@ -104,7 +98,7 @@ impl Ledger {
         // Another conversation that opens with the same words may be in another workspace.
         let appends = |step: &Step| matches!(step, Step::Add(edit) if !edit.system.is_empty());
         let is_foreign_opening = |head: &Entry| {
-            head.record.session != self.session && head.record.anchors <= opening_length(outline)
+            head.record.session != self.session && head.record.anchors <= outline.opening_length()
         };
         let steps = || found.line.iter().flat_map(|entry| &entry.record.verdict.steps);
         if found.line.last().is_some_and(is_foreign_opening)

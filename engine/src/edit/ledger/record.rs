@@ -51,6 +51,9 @@ pub struct Verdict {
     /// For how long after it pings were to renew the cache.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinged_ms: u64,
+    /// Its group in a holdout.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_out: Option<bool>,
 }
 
 impl Record {

@@ -16,6 +16,7 @@ use crate::stage::chain::Setup;
 use crate::store::Store;
 use crate::turn::approvals::Approvals;
 use crate::turn::decide::Decision;
+use crate::turn::holdout;
 use crate::turn::judging;
 use crate::turn::judging::Judge;
 use crate::turn::outcome::Action;
@@ -68,6 +69,8 @@ impl Conversation {
         self.bound = !request.cold && (is_bound_for_good || model.binds_thinking == Some(true));
 
         if !request.peek {
+            let recorded = self.ledger.head().map(|head| head.verdict.held_out);
+            self.held_out = holdout::group(self.setup.config.holdout, request, &self.outline, recorded);
             let outlook = self.outlook(model, was_seen);
             let mut verdict = self.decide(means, outlook, &mut outcome, &mut touched);
             outcome.keep_warm = self.plan_pings(means.records, model, outlook.terms);
@@ -157,6 +160,10 @@ impl Conversation {
                 "no new edits are made; `/prune on` or `enabled = true` in config.toml turns it on",
             );
         }
+        if self.held_out == Some(true) {
+            outcome.notes.engine(Action::Off, "this conversation is in the holdout, so no edits are made");
+        }
+        let is_on = self.is_switched_on();
         match Approvals::load(means.home, &self.request.session) {
             Ok(approvals) => self.approvals = approvals,
             Err(error) => outcome.notes.engine(Action::Skipped, &error.to_string()),
@@ -190,7 +197,7 @@ impl Conversation {
         };
 
         // Redacting stages come first, and run even when the user has switched off.
-        let runs = |runner: &&Runner| self.setup.config.enabled || runner.stage.manifest.redacts;
+        let runs = |runner: &&Runner| is_on || runner.stage.manifest.redacts;
         let running = self.runners.iter().take_while(runs).count();
         for at in 0..running {
             spread_marks(decision.in_force, &mut self.runners);
@@ -233,6 +240,11 @@ impl Conversation {
         }
         decision.finish();
         spread_marks(decision.in_force, &mut self.runners);
-        Verdict { steps: decision.steps, checked: decision.checked, ..Verdict::default() }
+        Verdict {
+            steps: decision.steps,
+            checked: decision.checked,
+            held_out: self.held_out,
+            ..Verdict::default()
+        }
     }
 }

@@ -32,6 +32,8 @@ pub struct Conversation {
     pub(crate) setup: Arc<Setup>,
     pub(crate) request: Request,
     pub(crate) bound: bool,
+    /// None unless it is in one of a holdout's two groups.
+    pub(crate) held_out: Option<bool>,
     /// The request's model, once it has been looked up.
     model: Option<Model>,
     approvals: Approvals,
@@ -68,6 +70,11 @@ impl Conversation {
 
     pub fn outline(&self) -> &Arc<Outline> {
         &self.outline
+    }
+
+    /// Whether it gets new edits and pings.
+    fn is_switched_on(&self) -> bool {
+        self.setup.config.enabled && self.held_out != Some(true)
     }
 
     /// The latest one.

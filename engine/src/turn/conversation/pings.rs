@@ -29,7 +29,7 @@ impl Conversation {
         let is_marked = outline.marked_lifetime_ms().or(request.cache.lifetime_ms).is_some();
         let is_turn = !request.compaction && !request.cold && outline.replies() > 0;
         let is_open = outline.format() == Format::Anthropic && model.is_claude && is_marked && is_turn;
-        if !(request.may_ping && config.keep_warm && config.enabled && is_open) {
+        if !(request.may_ping && config.keep_warm && self.is_switched_on() && is_open) {
             return None;
         }
         let lifetime_ms = terms.lifetime_ms.filter(|&lifetime| lifetime > 0)?;

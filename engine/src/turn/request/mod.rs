@@ -11,6 +11,7 @@ use crate::outline::Outline;
 use crate::outline::format::{Format, detect};
 pub use crate::outline::recall_tool::{RECALL_TOOL, is_recall_tool, recall_tool};
 use crate::provider::cache::{Billed, Stated};
+use crate::turn::origin::{Origin, project_in};
 
 const SESSION_LIMIT: usize = 500;
 
@@ -46,6 +47,7 @@ pub struct Request {
     pub last_billed: Option<Billed>,
     /// The carrier will send the pings that the outcome asks for.
     pub may_ping: bool,
+    pub origin: Origin,
 }
 
 /// How far a request is open to new edits. Redaction goes on regardless.
@@ -111,8 +113,10 @@ impl Request {
         let now = given("now").map_or(Some(now as f64), Json::number).filter(|&now| now >= 0.0);
         let pinned = list("pinned", "a list of message positions")?.into_iter().map(|at| at.raw().parse());
         let tools = list("tools", "a list of tool names")?;
+        let project = project_in(&string("project", "a folder's path")?.unwrap_or_default());
         Ok(Request {
             format,
+            origin: Origin { session: session.clone().unwrap_or_default(), project, ..Origin::default() },
             session: session.ok_or_else(|| bad_field("session", expected))?,
             model: string("model", "a string")?.unwrap_or_default().into(),
             recall_tool: recall_tool(tools),

@@ -15,5 +15,6 @@ pub mod replay;
 pub mod run;
 pub mod stage;
 pub mod stats;
+pub mod statusline;
 mod stream;
 pub mod wrap;

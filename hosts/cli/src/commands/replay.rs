@@ -1,49 +1,42 @@
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use jev_engine::bus::Bus;
-use jev_engine::provider::models;
-use jev_engine::stage::chain::Options;
-use walkdir::WalkDir;
+use jev_engine::provider::{cache, models};
+use jev_sessions::replay::{self, Assumptions};
+use jev_sessions::sources::{self, Reader};
 
+use super::stats::ReportFlags;
 use crate::chain::ChainFlags;
-use jev_sessions::input::Input;
-use jev_sessions::replay::page::Page;
-use jev_sessions::replay::report::{Report, SessionReport, Variant};
-use jev_sessions::replay::{Bill, replay};
 
-/// Show what recorded sessions would have cost
+/// Show what your sessions cost, where the money went, and what each profile would have saved
 ///
 /// Each request goes through the chain as it would have then, and the agent's behaviour is held fixed.
 /// Nothing is stored, and nothing leaves the machine.
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  jev-wasm replay ~/.claude/projects --profile balanced\n  jev-wasm replay session.jsonl --profile balanced --html report.html"
+    after_help = "Examples:\n  jev-wasm replay --days 30\n  jev-wasm replay --by project --html report.html\n  jev-wasm replay session.jsonl --profile balanced"
 )]
 pub struct Replay {
-    /// Session files, or folders to search for .json and .jsonl files
-    #[arg(value_name = "FILE", required = true)]
+    /// Session files or databases, or folders to search for them [default: every harness's own folder]
+    #[arg(value_name = "FILE")]
     paths: Vec<PathBuf>,
-    /// Also write one self-contained page, with charts and every edit. It holds transcript text
-    #[arg(long, value_name = "OUT")]
-    html: Option<PathBuf>,
-    /// Print JSON instead of tables
-    #[arg(long)]
-    json: bool,
-    /// Take this model's prices and thinking rule [default: each session's own model]
+    #[command(flatten)]
+    report: ReportFlags,
+    /// Take this model's prices and thinking rule [default: each request's own model]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
+    /// Simulate a cache that lives this long, such as 300, 5m or 1h [default: the recorded hits and misses]
+    #[arg(long, value_name = "TIME", value_parser = parse_lifetime)]
+    ttl: Option<u64>,
     /// The price of a cache read, as a multiple of the input price
     #[arg(long, value_name = "X", value_parser = parse_price)]
     cache_read: Option<f64>,
     /// The price of a cache write, as a multiple of the input price
     #[arg(long, value_name = "X", value_parser = parse_price)]
     cache_write: Option<f64>,
-    /// Skip the runs without each stage and with the next profile
+    /// Run only your own profile
     #[arg(long)]
     quick: bool,
     #[command(flatten)]
@@ -57,115 +50,55 @@ fn parse_price(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a number from 0 to 100, such as 0.1")
 }
 
+fn parse_lifetime(text: &str) -> Result<u64, &'static str> {
+    let given = cache::duration_ms(text).or_else(|| cache::duration_ms(&format!("{text}s")));
+    given.filter(|&lifetime_ms| lifetime_ms > 0).ok_or("give seconds, or a time such as 5m or 1h")
+}
+
 impl Replay {
     pub fn run(self) -> Result<()> {
+        let Replay { report: flags, cache_read, cache_write, .. } = self;
         let mut options = self.chain.options(&[]);
         options.models.push(models::Entry {
             names: vec!["*".into()],
-            cache_read: self.cache_read,
-            cache_write: self.cache_write,
-            binds_thinking: None,
-            cache_seconds: None,
+            cache_read,
+            cache_write,
+            ..Default::default()
         });
         options.ignore_switch = true;
-        let bus = self.chain.open_with(options, None)?;
-        let variants = if self.quick { Vec::new() } else { variants(&bus) };
-        let mut report =
-            Report::new(bus.setup().profile, variants.iter().map(|(variant, _)| variant.clone()).collect());
-        let mut page = self.html.as_ref().map(|_| Page::default());
-
-        let files = self.files();
-        let progress = ProgressBar::new(files.len() as u64)
-            .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
-        for (file, was_named) in &files {
-            progress.set_message(file.display().to_string());
-            match self.session(file, &bus, &variants, page.as_mut()) {
-                Ok(session) if *was_named || session.requests > 0 => report.sessions.push(session),
-                Ok(_) => {}
-                Err(error) if *was_named => return Err(error),
-                Err(error) => progress.suspend(|| eprintln!("jev-wasm: warning: skipped {error:#}")),
-            }
-            progress.inc(1);
-        }
-        progress.finish_and_clear();
-        ensure!(
-            report.sessions.iter().any(|session| session.requests > 0),
-            "found no request to a model there; give a session in which the model has replied"
+        let (bus, since) = (self.chain.open_with(options, None)?, flags.since());
+        let mut replay = replay::Replay::new(
+            &bus,
+            Assumptions { model: self.model, cache_ms: self.ttl, cache_write, since },
         );
-
-        if let Some((path, page)) = self.html.as_ref().zip(page) {
-            page.write(&report, path).with_context(|| format!("cannot write {}", path.display()))?;
+        if !self.quick {
+            replay.with_every_profile();
         }
-        Ok(writeln!(std::io::stdout(), "{}", if self.json { report.json() } else { report.tables() })?)
-    }
+        if !self.quick && flags.json {
+            replay.without_each_stage();
+        }
+        if flags.html.is_some() {
+            replay.keeping_details();
+        }
 
-    /// Each file, and whether the user named it. One that was only found may be no session at all.
-    fn files(&self) -> Vec<(PathBuf, bool)> {
-        let is_json = |path: &PathBuf| {
-            path.is_file()
-                && path.extension().is_some_and(|ending| {
-                    ending.eq_ignore_ascii_case("json") || ending.eq_ignore_ascii_case("jsonl")
-                })
+        let (sources, place) = match self.paths.is_empty() {
+            true => (sources::in_folders_of_harnesses(since), "in the harnesses' usual folders"),
+            false => (sources::under(&self.paths, since), "there"),
         };
-        let found = |folder| {
-            WalkDir::new(folder)
-                .sort_by_file_name()
-                .into_iter()
-                .flatten()
-                .map(walkdir::DirEntry::into_path)
-                .filter(is_json)
-                .map(|file| (file, false))
-        };
-        self.paths
-            .iter()
-            .flat_map(|path| if path.is_dir() { found(path).collect() } else { vec![(path.clone(), true)] })
-            .collect()
+        let style =
+            ProgressStyle::with_template("{bar:30} {decimal_bytes} of {decimal_total_bytes}, {eta} left")?;
+        let progress = ProgressBar::new(sources.iter().map(|source| source.bytes).sum()).with_style(style);
+        let warn = |warning| progress.suspend(|| eprintln!("jev-wasm: warning: {warning}"));
+        let report = replay.run(
+            &Reader { format: self.chain.format, warn: &warn, advance: &|bytes| progress.inc(bytes) },
+            &sources,
+        );
+        progress.finish_and_clear();
+        let (report, fix) = (report?, if since > 0 { "give more --days, or" } else { "give" });
+        ensure!(
+            !report.is_empty(),
+            "found no request to a model {place}; {fix} a session in which the model has replied"
+        );
+        flags.show(&report.view(flags.by), || report.json(flags.by), &report.warnings())
     }
-
-    fn session(
-        &self,
-        file: &Path,
-        bus: &Bus,
-        variants: &[(Variant, Options)],
-        page: Option<&mut Page>,
-    ) -> Result<SessionReport> {
-        let input = Input::read(file)?;
-        let run = || -> Result<SessionReport> {
-            let recording = input.recording()?;
-            let mut request = input.request(&recording, self.chain.format)?;
-            request.model = self.model.clone().unwrap_or(request.model);
-            // A ledger of its own for each run: a session's copy must not inherit the original's edits.
-            let play = |options: &Options, detailed| {
-                replay(&bus.sibling(options.clone()).unrecorded(), &recording, &request, detailed)
-            };
-            let played = play(bus.options(), true)?;
-            for failure in &played.failures {
-                eprintln!("jev-wasm: warning: {}: {failure}, so the figures lack its edits", input.name);
-            }
-            let mut others = BTreeMap::new();
-            for (variant, options) in variants {
-                others.insert(
-                    variant.name(),
-                    play(options, false)?.points.iter().map(|point| point.pruned).sum::<Bill>(),
-                );
-            }
-            let session = SessionReport::new(&input.name, &request.model, &played, others);
-            page.into_iter().filter(|_| session.requests > 0).for_each(|page| page.add(&session, &played));
-            Ok(session)
-        };
-        run().with_context(|| input.name.clone())
-    }
-}
-
-/// The chain without each of its stages, and the next profile.
-fn variants(bus: &Bus) -> Vec<(Variant, Options)> {
-    let (setup, options) = (bus.setup(), bus.options());
-    let without = setup.chain.iter().map(|link| link.stage.name().to_owned());
-    let without = without
-        .map(|name| (Variant::Without(name.clone()), Options { without: Some(name), ..options.clone() }));
-    let next = setup
-        .profile
-        .next()
-        .map(|next| (Variant::Profile(next), Options { profile: Some(next), ..options.clone() }));
-    without.chain(next).collect()
 }

@@ -1,103 +1,65 @@
-use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use jev_engine::base::words::{size, tame};
-use jev_engine::bus::usage_log;
-use jev_engine::bus::usage_log::{Counts, DAY_MS};
 use jev_native::Home;
-use serde_json::json;
+use jev_sessions::page::View;
+use jev_sessions::spending::Spending;
+use jev_sessions::words::{By, start_of_last};
+use serde_json::Value;
 
-use jev_proxy::DRY_RUN_CARRIER;
-
-/// Show what has been saved, by carrier and by stage
+/// Show what you have paid and saved, in dollars
 ///
-/// It adds up the receipts that the plugins, the proxy and `run --stream` leave. Sizes are bytes of
-/// text, summed over requests. Tokens are the provider's own counts, which only the proxy sees.
+/// It prices the providers' own usage, from the receipts that the proxy and the plugins leave. It also
+/// names tools that are sent and never called and, with `holdout` in config.toml, says whether pruning hurt.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  jev-wasm stats\n  jev-wasm stats --days 7\n  jev-wasm stats --json")]
+#[command(
+    after_help = "Examples:\n  jev-wasm stats\n  jev-wasm stats --days 7 --by project\n  jev-wasm stats --html stats.html"
+)]
 pub struct Stats {
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+/// Those that `replay` has too.
+#[derive(Args)]
+pub struct ReportFlags {
     /// Only the last N days in UTC, of which today is one
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     days: Option<u32>,
+    /// Split the answer by harness, model, project, day or session
+    #[arg(long, value_name = "WHAT", default_value = "harness")]
+    pub by: By,
+    /// Also write one self-contained page, with a chart of each session. That of replay holds transcript text
+    #[arg(long, value_name = "OUT")]
+    pub html: Option<PathBuf>,
     /// Print JSON, for programs
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
-impl Stats {
-    pub fn run(self) -> Result<()> {
-        let (receipts, damaged) = usage_log::read(&Home::locate()?)?;
-        let tomorrow = jev_native::now() / DAY_MS + 1;
-        let since = self.days.map_or(0, |days| tomorrow.saturating_sub(days.into()) * DAY_MS);
-        let (mut carriers, mut total) = (BTreeMap::<&str, Counts>::new(), Counts::default());
-        for receipt in receipts.iter().filter(|receipt| receipt.at >= since) {
-            *carriers.entry(&receipt.carrier).or_default() += &receipt.counts;
-            if receipt.carrier != DRY_RUN_CARRIER {
-                total += &receipt.counts;
-            }
+impl ReportFlags {
+    /// Unix milliseconds.
+    pub fn since(&self) -> u64 {
+        start_of_last(self.days)
+    }
+
+    pub fn show(&self, view: &View, json: impl FnOnce() -> Value, warnings: &[String]) -> Result<()> {
+        self.html.iter().try_for_each(|path| view.write_page(path))?;
+        match self.json {
+            true => writeln!(std::io::stdout(), "{}", json())?,
+            false => writeln!(std::io::stdout(), "{}", view.text().to_string().trim_end())?,
         }
-        if damaged > 0 {
-            eprintln!(
-                "jev-wasm: left out {damaged} damaged line(s) of {} in the jev-wasm home",
-                usage_log::FILE
-            );
-        }
-        let out = &mut std::io::stdout().lock();
-        if self.json {
-            writeln!(out, "{}", json!({"version": 1, "carriers": carriers, "total": total}))?;
-        } else if carriers.is_empty() {
-            writeln!(out, "No requests yet. The plugins, the proxy and `run --stream` each leave receipts.")?;
-        } else {
-            show(&carriers, &total, out)?;
-        }
+        warnings.iter().for_each(|warning| eprintln!("jev-wasm: warning: {warning}"));
         Ok(())
     }
 }
 
-fn share(part: f64, whole: u64) -> String {
-    format!("{:.1}%", 100.0 * part / whole.max(1) as f64)
-}
-
-fn show(carriers: &BTreeMap<&str, Counts>, total: &Counts, out: &mut impl Write) -> std::io::Result<()> {
-    writeln!(
-        out,
-        "{:<14}{:>10}{:>12}{:>12}{:>8}{:>10}",
-        "carrier", "requests", "text", "sent", "saved", "rewrites"
-    )?;
-    for (name, counts) in carriers.iter().chain([(&"total", total)]) {
-        let Counts { requests, bytes_before, bytes_after, rewrites, .. } = *counts;
-        let (name, text, sent) = (tame(name), size(bytes_before as i64), size(bytes_after as i64));
-        let saved = share(bytes_before as f64 - bytes_after as f64, bytes_before);
-        writeln!(out, "{name:<14}{requests:>10}{text:>12}{sent:>12}{saved:>8}{rewrites:>10}")?;
+impl Stats {
+    pub fn run(self) -> Result<()> {
+        let Stats { report } = self;
+        let spending = Spending::read(&Home::locate()?, report.since())?;
+        report.show(&spending.view(report.by), || spending.json(report.by), &spending.warnings())
     }
-    if !total.stages.is_empty() {
-        writeln!(out, "\n{:<14}{:>10}{:>12}", "stage", "edits", "saved")?;
-    }
-    for (name, work) in &total.stages {
-        writeln!(out, "{:<14}{:>10}{:>12}", tame(name), work.edits, size(work.saved))?;
-    }
-    let (usage, judging) = (total.usage, total.judging);
-    if usage.input > 0 {
-        let [read, written] =
-            [usage.cache_read, usage.cache_write].map(|part| share(part as f64, usage.input));
-        writeln!(
-            out,
-            "\nThrough the proxy, providers counted {} input tokens ({read} read from the cache, {written} written to it) and {} output tokens.",
-            usage.input, usage.output
-        )?;
-    }
-    if judging.asked > 0 {
-        let seconds = judging.ms as f64 / 1e3;
-        writeln!(
-            out,
-            "The evaluator answered {} of {} questions in {seconds:.1} s.",
-            judging.answered, judging.asked
-        )?;
-    }
-    if carriers.contains_key(DRY_RUN_CARRIER) {
-        writeln!(out, "\nA dry run shows what would have been saved, and is not in the total.")?;
-    }
-    Ok(())
 }

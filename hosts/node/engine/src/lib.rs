@@ -125,6 +125,10 @@ impl Engine {
         json!(jev_engine::config::memory::MemorySettings::or_default(self.bus.home())).to_string()
     }
 
+    pub fn bill(&self, session: &str, usage: &str) -> Result<(), String> {
+        self.bus.bill(session, usage).map_err(line)
+    }
+
     pub fn holds(&self, session: &str) -> bool {
         self.bus.find(session).is_some()
     }

@@ -13,6 +13,14 @@ export type Show = (text: string) => unknown;
 /** A conversation's stored history, for when none of its requests is in memory. */
 type History = () => Snapshot | Promise<Snapshot>;
 
+/** As OpenCode counts them: `input` is without the cache's, and `output` without `reasoning`. */
+export interface Tokens {
+  input: number;
+  output: number;
+  reasoning?: number;
+  cache: { read: number; write: number; hour?: number | undefined };
+}
+
 export function isNearLimit(tokens: number, compactsAt: number): boolean {
   return compactsAt > 0 && tokens >= compactsAt * NEAR_LIMIT;
 }
@@ -71,6 +79,16 @@ export class Carrier {
       this.#shown.add(warning);
     }
     return result;
+  }
+
+  /** What the provider billed for the session's latest request, for `jev-wasm stats`. */
+  bill(session: string, tokens: Tokens | undefined): void {
+    void attempt(() => {
+      if (!tokens) return;
+      const { input, output, reasoning = 0, cache } = tokens;
+      const usage = { cache_read: cache.read, cache_write: cache.write, cache_write_1h: cache.hour };
+      this.#bus.bill(session, { ...usage, input: input + cache.read + cache.write, output: output + reasoning });
+    });
   }
 
   outdate(session: string): void {

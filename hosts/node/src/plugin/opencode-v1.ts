@@ -3,7 +3,7 @@
 import { recall } from "../generated/constants.js";
 import type { Snapshot } from "../types.js";
 import { captureV1 } from "./capture.js";
-import { COMMAND, Carrier, attempt, isNearLimit } from "./carrier.js";
+import { COMMAND, Carrier, type Tokens, attempt, isNearLimit } from "./carrier.js";
 
 /** The most that OpenCode keeps free for a reply when it decides whether to compact. */
 const REPLY_TOKENS = 32_000;
@@ -15,7 +15,7 @@ interface Message {
     agent?: string;
     model?: { modelID: string };
     tools?: Record<string, boolean>;
-    tokens?: { input: number; output: number; cache: { read: number; write: number } };
+    tokens?: Tokens;
   };
   parts: { type: string }[];
 }
@@ -76,7 +76,7 @@ export async function server({ client, directory }: { client: Client; directory?
     const compaction = compacting.delete(session);
     const hasRecall = !compaction && user && (await attempt(() => offersRecall(client, user)));
     const near_limit = isNearLimit(usedTokens(messages), compactsAt.get(model) ?? 0);
-    return { format: "opencode", session, model, tools: hasRecall ? [recall.name] : [], compaction, near_limit, messages };
+    return { format: "opencode", session, model, project: directory, tools: hasRecall ? [recall.name] : [], compaction, near_limit, messages };
   }
   const history = (id: string) => async () => {
     const all = (await client.session.messages({ path: { id } })).data ?? [];
@@ -91,6 +91,11 @@ export async function server({ client, directory }: { client: Client; directory?
 
   return {
     ...captureV1(directory, carrier.memory),
+
+    async event({ event }: { event: { properties?: { part?: { type: string; sessionID: string; tokens?: Tokens } } } }) {
+      const part = event?.properties?.part;
+      if (part?.type === "step-finish") carrier.bill(part.sessionID, part.tokens);
+    },
 
     async config(config: { command?: Record<string, object> }) {
       (config.command ??= {})[COMMAND.name] = { description: COMMAND.description, template: "$ARGUMENTS" };

@@ -2,7 +2,7 @@
 
 import { recall } from "../generated/constants.js";
 import { type V2Events, captureV2 } from "./capture.js";
-import { COMMAND, Carrier, attempt } from "./carrier.js";
+import { COMMAND, Carrier, type Tokens, attempt } from "./carrier.js";
 
 /** A notice is stored as a user message with this text, which must be kept from the model. */
 const NOTICE = "[jev-wasm showed the user a notice]";
@@ -47,12 +47,24 @@ export async function setup(context: Context & V2Events): Promise<void> {
   const show = (sessionID: string, description: string) =>
     session.synthetic({ sessionID, text: NOTICE, description, resume: false });
 
+  // One service may run several projects, and its events are not told apart by folder.
+  const ours = new Set<string>();
+  async function billReplies() {
+    for await (const { type, data } of context.event.subscribe()) {
+      const { sessionID, tokens }: { sessionID: string; tokens?: Tokens } = data ?? {};
+      if (type.startsWith("session.step.") && ours.has(sessionID)) carrier.bill(sessionID, tokens);
+    }
+  }
+
   const shorten = (compaction: boolean) => async (request: Request) => {
+    if (ours.size === 0) void attempt(billReplies);
+    ours.add(request.sessionID);
     const result = await carrier.send(
       () => {
         dropNotices(request);
         const { sessionID, model, tools = {}, messages } = request;
-        return { format: "opencode-v2", session: sessionID, model: model?.id, tools: Object.keys(tools), compaction, messages };
+        const project = context.location?.directory;
+        return { format: "opencode-v2", session: sessionID, model: model?.id, project, tools: Object.keys(tools), compaction, messages };
       },
       (text) => show(request.sessionID, text),
     );

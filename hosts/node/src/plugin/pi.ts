@@ -11,6 +11,8 @@ interface Message {
   role: string;
   /** Of a system message. Pi renders them in order, after its content. */
   sections?: Record<string, string | null>;
+  /** Of a reply. */
+  usage?: { input: number; output: number; cacheRead: number; cacheWrite: number; cacheWrite1h?: number };
 }
 
 interface Entry {
@@ -21,11 +23,13 @@ interface Entry {
 /** Each has only the fields of its own kind. */
 interface Event {
   messages: Message[];
+  message: Message;
   reason: "manual" | "threshold" | "overflow";
   signal: AbortSignal;
 }
 
 interface Context {
+  cwd: string;
   hasUI: boolean;
   ui: {
     notify(text: string, level: "info" | "warning"): void;
@@ -83,6 +87,7 @@ export function extension(pi: Pi & PiEvents): void {
       format: "pi",
       session: context.sessionManager.getSessionId(),
       model: context.model?.id,
+      project: context.cwd,
       tools: pi.getActiveTools(),
       near_limit: enabled && isNearLimit(usage?.tokens ?? 0, (usage?.contextWindow ?? 0) - reserveTokens),
       kit_receipts: kitReceipts(context),
@@ -102,6 +107,12 @@ export function extension(pi: Pi & PiEvents): void {
   pi.on("context_with_system", (event) =>
     systemAppend === undefined ? undefined : { messages: withAppended(event.messages, systemAppend) },
   );
+
+  pi.on("message_end", ({ message: { role, usage } }, context) => {
+    if (role !== "assistant" || !usage) return;
+    const cache = { read: usage.cacheRead, write: usage.cacheWrite, hour: usage.cacheWrite1h };
+    carrier.bill(context.sessionManager.getSessionId(), { input: usage.input, output: usage.output, cache });
+  });
 
   for (const event of ["session_compact", "session_tree"]) {
     pi.on(event, (_, context) => carrier.outdate(context.sessionManager.getSessionId()));

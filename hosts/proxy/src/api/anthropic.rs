@@ -47,6 +47,7 @@ impl Api for Anthropic {
         raise(&mut usage.input, count(&given, "input_tokens").saturating_add(read).saturating_add(written));
         raise(&mut usage.cache_read, read);
         raise(&mut usage.cache_write, written);
+        raise(&mut usage.cache_write_1h, count(&given.object("cache_creation"), "ephemeral_1h_input_tokens"));
         raise(&mut usage.output, count(&given, "output_tokens"));
     }
 

@@ -46,7 +46,7 @@ class Bus:
     def _open(self, strict: bool) -> None:
         self._opened = (os.getpid(), _native.Bus(self._options, strict))
         if self._carrier:
-            self._opened[1].keep_receipts(self._carrier)
+            self._opened[1].log_usage(self._carrier)
 
     @property
     def _bus(self) -> _native.Bus:
@@ -58,6 +58,11 @@ class Bus:
     def transform(self, snapshot: Snapshot) -> Result:
         """Shorten one request. The snapshot stays as it is, and unchanged messages are shared with it."""
         return self._bus.transform(snapshot)
+
+    def bill(self, session: str, usage: Mapping[str, int]) -> None:
+        """Add the provider's counts to the receipt of the session's latest request: `input` (with the
+        cache's tokens), `cache_read`, `cache_write`, `cache_write_1h` and `output`."""
+        self._bus.bill(session, dict(usage))
 
     def holds(self, session: str) -> bool:
         """Whether the session is in memory. If not, a snapshot with `"peek": True` loads it."""

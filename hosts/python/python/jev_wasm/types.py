@@ -15,6 +15,7 @@ class _Snapshot(TypedDict):
 
 class Snapshot(_Snapshot, total=False):
     model: str
+    project: str
     tools: Sequence[Any]
     now: float
     cold: bool

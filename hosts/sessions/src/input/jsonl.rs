@@ -1,12 +1,9 @@
-//! A file with one JSON value per line: a harness's own log, or plain messages.
+//! A file with one JSON value per line: plain messages, which people edit, so that a bad line is theirs to mend.
 
 use anyhow::{Result, bail};
 use jev_engine::base::json::{Fields, Json, JsonError, Problem};
 
-use super::{Recording, claude_code, codex, pi};
-
-pub const NO_MESSAGES: &str =
-    "it holds no messages; give a snapshot, a request body, a list of messages or a session file";
+use super::{NO_MESSAGES, Recording};
 
 pub fn starts_with_row(text: &str) -> bool {
     text.trim_start().lines().next().is_some_and(|line| Json::parse(line).is_ok_and(Json::is_object))
@@ -30,29 +27,15 @@ pub fn read<'a>(text: &'a str, name: &str) -> Result<Recording<'a>> {
     }
 
     let rows: Vec<Fields> = values.iter().map(|value| value.fields()).collect();
-    if let Some(recording) = harness_log(&rows) {
-        Ok(recording)
-    } else if rows.iter().any(|row| row.get("messages").is_array()) {
+    if rows.iter().any(|row| row.get("messages").is_array()) {
         bail!("it holds a snapshot on each line; pipe it to `jev-wasm run --stream`")
-    } else if rows.iter().any(|row| row.has("role") || row.has("parts") || row.has("call_id")) {
+    } else if rows.iter().any(is_message) {
         Ok(Recording::of(values))
     } else {
-        bail!("{NO_MESSAGES}")
+        bail!(NO_MESSAGES)
     }
 }
 
-/// None unless these are the rows of a harness's own session file.
-pub fn harness_log<'a>(rows: &[Fields<'a>]) -> Option<Recording<'a>> {
-    let any = |fits: fn(&Fields) -> bool| rows.iter().any(fits);
-    if any(|row| row.get("payload").is_object() && row.has("type")) {
-        Some(codex::read(rows))
-    } else if any(|row| row.has("parentUuid") || row.has("sessionId") && row.has("type")) {
-        Some(claude_code::read(rows))
-    } else if any(|row| {
-        row.string("type") == "session" || row.string("type") == "message" && row.get("message").is_object()
-    }) {
-        Some(pi::read(rows))
-    } else {
-        None
-    }
+pub fn is_message(row: &Fields) -> bool {
+    row.has("role") || row.has("parts") || row.has("call_id")
 }

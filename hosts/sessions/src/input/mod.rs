@@ -2,13 +2,17 @@
 
 mod claude_code;
 mod codex;
+mod gemini;
+pub(crate) mod hermes;
 mod jsonl;
-mod opencode;
+pub(crate) mod log;
+pub(crate) mod opencode;
+mod opencode_v2;
 mod pi;
 mod recording;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -21,7 +25,22 @@ use jev_engine::turn::conversation::Conversation;
 use jev_engine::turn::outcome::Outcome;
 use jev_engine::turn::request::{Request, Snapshot};
 
-pub use recording::{Entry, Recording, Usage};
+pub(crate) use jsonl::is_message;
+use log::Writer;
+pub use recording::{Entry, Recording, Reply};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+pub(crate) const NO_MESSAGES: NoSession = NoSession("it holds no messages");
+
+/// The file is in order, but it is no session. Harnesses keep many such files beside their sessions.
+#[derive(Debug)]
+pub struct NoSession(&'static str);
+
+impl std::fmt::Display for NoSession {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}; give a snapshot, a request body, a list of messages or a session file", self.0)
+    }
+}
 
 pub struct Input {
     pub name: String,
@@ -33,14 +52,18 @@ pub struct Input {
 impl Input {
     /// `-` is stdin.
     pub fn read(path: &Path) -> Result<Input> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
+        let mut input = Input::unread(path);
+        input.text = read_bytes(path).and_then(|bytes| decode(&bytes)).with_context(|| input.name.clone())?;
+        Ok(input)
+    }
+
+    /// For a file that is read in some other way.
+    pub(crate) fn unread(path: &Path) -> Input {
+        let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
         let identity = jev_engine::base::canonical::sha256(
             path.canonicalize().unwrap_or_default().as_os_str().as_encoded_bytes(),
         );
-        let text =
-            read_bytes(path, is_stdin).and_then(|bytes| decode(&bytes)).with_context(|| name.clone())?;
-        Ok(Input { name, identity: format!("file-{}", &identity[..16]), text })
+        Input { name, identity: format!("file-{}", &identity[..16]), text: String::new() }
     }
 
     pub fn into_text(self) -> String {
@@ -50,20 +73,35 @@ impl Input {
     pub fn recording(&self) -> Result<Recording<'_>> {
         let text = &*self.text;
         match text.trim_start().chars().next() {
-            None => {
-                bail!("it is empty; give a snapshot, a request body, a list of messages or a session file")
-            }
+            None => bail!(NoSession("it is empty")),
             Some('[') => {
                 let values = Json::parse(text).map_err(|error| error.explain(text))?.elements();
                 // `jq -s` makes a list of a session file's rows.
-                let rows: Vec<_> = values.iter().map(|value| value.fields()).collect();
-                return Ok(jsonl::harness_log(&rows).unwrap_or_else(|| Recording::of(values)));
+                let writer = values.iter().find_map(|value| Writer::of(&value.fields()));
+                return Ok(writer
+                    .map(|writer| writer.read_rows(&values))
+                    .unwrap_or_else(|| Recording::of(values)));
             }
             Some(_) => {}
         }
-        match Snapshot::parse(text, |_| None) {
+        let document = Snapshot::parse(text, |_| None);
+        let writer = document
+            .as_ref()
+            .map_or_else(|_| Writer::of_lines(text.as_bytes()), |whole| Writer::of(&whole.fields));
+        match (writer, &document) {
+            (Some(Writer::ClaudeCode), Ok(Snapshot { messages: Some(_), .. })) | (None, _) => {}
+            (Some(writer), Ok(_)) => return Ok(writer.read_rows(&[Json::trusted(text.trim())])),
+            (Some(writer), Err(_)) => {
+                let mut parts = Vec::new();
+                if let Some(warning) = writer.read(text.as_bytes(), |part| parts.push(part)) {
+                    eprintln!("jev-wasm: {}: warning: {warning}", self.name);
+                }
+                return Ok(Recording::joined(parts));
+            }
+        }
+        match document {
             Ok(Snapshot { fields, messages: Some(messages), .. }) if fields.get("info").is_object() => {
-                Ok(opencode::read(&fields, &messages))
+                Ok(opencode::read(&fields.object("info"), &messages))
             }
             Ok(Snapshot { fields, messages: Some(messages), .. }) => {
                 Ok(Recording { fields, ..Recording::of(messages) })
@@ -81,7 +119,7 @@ impl Input {
                 ..Recording::of(fields.get("contents").elements())
             }
             .with_fields(fields)),
-            Ok(_) if text.trim().contains('\n') => bail!("{}", jsonl::NO_MESSAGES),
+            Ok(_) if text.trim().contains('\n') => bail!(NO_MESSAGES),
             Err(error) if !jsonl::starts_with_row(text) => Err(error.explain(text).into()),
             _ => jsonl::read(text, &self.name),
         }
@@ -96,7 +134,7 @@ impl Input {
             recording.session.as_deref().filter(|session| !session.is_empty()).unwrap_or(&self.identity);
         let request = Request::read(&recording.fields, format, Some(session), jev_native::now())?;
         let in_file = jev_native::prune_kit_receipts(&request.session);
-        let saved = recording.prune_kit_receipts.or(in_file.as_deref().map(Json::trusted));
+        let saved = recording.prune_kit_receipts.as_deref().or(in_file.as_deref()).map(Json::trusted);
         let prune_kit_receipts = saved
             .and_then(|receipts| jev_engine::turn::request::receipts_in_format(receipts, request.format))
             .or(request.prune_kit_receipts);
@@ -134,9 +172,21 @@ impl Input {
     }
 }
 
-fn read_bytes(path: &Path, is_stdin: bool) -> Result<Vec<u8>> {
-    let unreadable = |error: std::io::Error| anyhow!("cannot read it ({}); check the path", error.kind());
-    let (source, size): (Box<dyn Read>, u64) = if is_stdin {
+fn unreadable(error: std::io::Error) -> anyhow::Error {
+    anyhow!("cannot read it ({}); check the path", error.kind())
+}
+
+/// Codex compresses its older sessions.
+pub(crate) fn unpacked<'a>(source: impl Read + 'a) -> Result<Box<dyn BufRead + 'a>> {
+    let mut source = BufReader::with_capacity(1 << 17, source);
+    Ok(match source.fill_buf().map_err(unreadable)?.starts_with(&ZSTD_MAGIC) {
+        true => Box::new(BufReader::with_capacity(1 << 17, zstd::Decoder::with_buffer(source)?)),
+        false => Box::new(source),
+    })
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let (source, size): (Box<dyn Read>, u64) = if path == Path::new("-") {
         (Box::new(std::io::stdin()), 0)
     } else {
         let file = File::open(path).map_err(unreadable)?;
@@ -145,7 +195,7 @@ fn read_bytes(path: &Path, is_stdin: bool) -> Result<Vec<u8>> {
     };
     ensure!(size <= SIZE_LIMIT as u64, too_large());
     let mut bytes = Vec::with_capacity(size as usize);
-    source.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    unpacked(source)?.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     ensure!(bytes.len() <= SIZE_LIMIT, too_large());
     Ok(bytes)
 }
@@ -158,6 +208,11 @@ fn decode(bytes: &[u8]) -> Result<String> {
     );
     match decoder.decode_to_string_without_replacement(bytes, &mut text, false) {
         (DecoderResult::InputEmpty, _) => Ok(text),
+        // A row of a harness's log may have broken off inside a character. The line stays, as a damaged one.
+        _ if Writer::of_lines(bytes).is_some() => Ok(bytes
+            .utf8_chunks()
+            .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "\0" }])
+            .collect()),
         _ => bail!("line {} is not UTF-8; save the file as UTF-8", text.matches('\n').count() + 1),
     }
 }

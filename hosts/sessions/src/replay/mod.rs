@@ -1,85 +1,216 @@
-//! Plays a recorded session through the chain, request by request, with the agent's behaviour held fixed.
+//! Plays recorded sessions through the chain, and prices them with and without it.
 
-mod bill;
+mod causes;
+mod figures;
+mod meter;
 pub mod needs;
-pub mod page;
-pub mod report;
+mod play;
+mod report;
+mod script;
+mod view;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, mpsc};
 
-use anyhow::Result;
-use jev_engine::base::json::Json;
-use jev_engine::bus::{Bus, Held};
-use jev_engine::outline::format::Format;
-use jev_engine::outline::{Delta, Outline};
-use jev_engine::provider::models::Model;
-use jev_engine::turn::conversation::Conversation;
-use jev_engine::turn::outcome::Action;
-use jev_engine::turn::request::{RECALL_TOOL, Request};
+use anyhow::{Context, Result};
+use jev_engine::base::lock;
+use jev_engine::bus::Bus;
+use jev_engine::config::Profile;
+use jev_engine::provider::models;
+use jev_engine::stage::chain::Options;
+use jev_engine::turn::request::Request;
 
-use crate::input::{Entry, Recording};
-pub use bill::{Bill, Break, Point};
-pub use needs::Needs;
-use needs::Visibility;
+use crate::page::{Detail, Point};
+use crate::prices::Prices;
+use crate::sources::{History, Reader, Source};
+use crate::words::day;
+use causes::Cause;
+use figures::{Bill, Figures};
+use needs::Wanted;
+use play::{Played, play};
+pub use report::Report;
+use report::Session;
+use script::{Billed, Script};
 
+/// Each holds a history with its outlines and stages, so more would take too much memory.
+const MOST_WORKERS: usize = 4;
+/// Only the proxy can send pings.
+const PROXIED: [&str; 3] = ["claude-code", "codex", "gemini"];
+
+/// What the user asks to be taken as given.
 #[derive(Default)]
-pub struct Replay {
-    pub points: Vec<Point>,
-    pub needs: Needs,
-    /// Of stages, each once.
-    pub failures: BTreeSet<String>,
-    /// Each history as it was last sent.
-    pub endings: Vec<Conversation>,
+pub struct Assumptions {
+    /// In place of each request's own.
+    pub model: Option<String>,
+    /// In place of the recorded hits and misses.
+    pub cache_ms: Option<u64>,
+    /// As a multiple of the input price.
+    pub cache_write: Option<f64>,
+    /// Unix milliseconds. Earlier requests are not counted.
+    pub since: u64,
 }
 
-/// Only `detailed` replays look for what was needed later and keep their endings.
-pub fn replay(bus: &Bus, recording: &Recording, request: &Request, detailed: bool) -> Result<Replay> {
-    let prices = Model::named(&request.model, &bus.setup().config.models);
-    let mut request =
-        Request { recall_tool: Some(RECALL_TOOL.into()), cold: false, now: 0, ..request.clone() };
-    let mut replay = Replay::default();
-    for history in &recording.histories {
-        let messages: Vec<Json> = history.iter().map(Entry::json).collect();
-        let mut whole = Outline::new(request.format);
-        whole.update(&whole.delta(&messages), &[]);
-        let (mut held, mut visibility) = (Held::new(request.format), Visibility::default());
-        let (mut meter, mut sent) = (bill::Meter::new(prices), 0);
-        let mut patches = BTreeMap::new();
+/// A way to run the stages.
+#[derive(Clone)]
+pub struct Chain {
+    pub profile: Profile,
+    /// A stage that is left out.
+    pub without: Option<String>,
+}
 
-        let starts = reply_starts(&whole, history);
-        for (number, &start) in starts.iter().enumerate() {
-            let reply = start..starts.get(number + 1).copied().unwrap_or(history.len());
-            request.now = history[start].at.unwrap_or(request.now);
-            let delta = Delta { len: start, changed: (sent..start).map(|at| (at, messages[at])).collect() };
-            let outcome = bus.advance(&mut held, &request, &delta)?;
-            let conversation = &held.conversation;
-            replay.failures.extend(outcome.notes.of(Action::Failed).map(ToString::to_string));
-
-            let mut changed = outcome.repatched.clone();
-            changed.retain(|&at| {
-                let patch = conversation.patches().get(&at).cloned();
-                patches.insert(at, patch.clone()).flatten() != patch
-            });
-            let plain = conversation.outline().billed_before(u32::MAX);
-            let pruned = (plain + outcome.stats.bytes_after).saturating_sub(outcome.stats.bytes_before);
-            let usage = history[reply.clone()].iter().find_map(|entry| entry.usage);
-            let rewrote = changed.first().is_some_and(|&at| (at as usize) < sent);
-            replay.points.push(meter.charge(plain, pruned, request.now, usage, rewrote));
-            if detailed {
-                visibility.update(conversation, &changed);
-                let items = whole.items_of(start as u32).start..whole.items_of(reply.end as u32).start;
-                visibility.check_reply(&whole, items, &mut replay.needs);
-            }
-            sent = start;
-        }
-        replay.endings.extend(detailed.then_some(held.conversation));
+impl Chain {
+    pub fn name(&self) -> String {
+        self.without
+            .as_ref()
+            .map_or_else(|| format!("profile {}", self.profile.name()), |stage| format!("without {stage}"))
     }
-    Ok(replay)
 }
 
-/// The messages that a request was made for. In the Responses format one reply is several items.
-fn reply_starts(whole: &Outline, history: &[Entry]) -> Vec<usize> {
-    let is_reply = |at: usize| whole.is_from_model(at) && !whole.items_of(at as u32).is_empty();
-    let continues = |at: usize| whole.format() == Format::Responses && is_reply(at - 1);
-    (1..history.len()).filter(|&at| is_reply(at) && !continues(at) && !history[at].is_carried).collect()
+pub struct Replay<'a> {
+    bus: &'a Bus,
+    assumptions: Assumptions,
+    prices: Prices,
+    models: Vec<models::Entry>,
+    /// The first is the user's own.
+    chains: Vec<Chain>,
+    keeps_details: bool,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(bus: &'a Bus, assumptions: Assumptions) -> Self {
+        let setup = bus.setup();
+        let chains = vec![Chain { profile: setup.profile, without: None }];
+        Replay {
+            bus,
+            assumptions,
+            prices: Prices::new(&setup.config),
+            models: setup.config.models.clone(),
+            chains,
+            keeps_details: false,
+        }
+    }
+
+    pub fn with_every_profile(&mut self) {
+        let (own, others) = (self.chains[0].profile, Profile::ALL.into_iter());
+        self.chains
+            .extend(others.filter(|&profile| profile != own).map(|profile| Chain { profile, without: None }));
+    }
+
+    pub fn without_each_stage(&mut self) {
+        let (profile, setup) = (self.chains[0].profile, self.bus.setup());
+        self.chains.extend(
+            setup.chain.iter().map(|link| Chain { profile, without: Some(link.stage.name().into()) }),
+        );
+    }
+
+    /// For the page: each request's size, and the edits with their text.
+    pub fn keeping_details(&mut self) {
+        self.keeps_details = true;
+    }
+
+    /// One thread reads, in an order that decides which copy of a request counts. The others play.
+    pub fn run(&self, reader: &Reader, sources: &[Source]) -> Result<Report> {
+        let report = Mutex::new(Report::new(self.chains.clone(), &self.assumptions));
+        let (sender, receiver) = mpsc::sync_channel::<(usize, History)>(1);
+        let (receiver, failure) = (Mutex::new(receiver), Mutex::new(None));
+        let next = || lock(&receiver).recv().ok();
+        std::thread::scope(|scope| {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS) {
+                scope.spawn(|| {
+                    while let Some((order, history)) = next() {
+                        match self.session(&history).with_context(|| history.file.clone()) {
+                            Ok(session) => lock(&report).add(history.number, order, session),
+                            Err(error) if history.was_named => drop(lock(&failure).get_or_insert(error)),
+                            Err(error) => (reader.warn)(format!("skipped {error:#}")),
+                        }
+                    }
+                });
+            }
+            let (sender, mut order) = (sender, 0);
+            reader.read(sources, |history| {
+                order += 1;
+                if history.has_requests_since(self.assumptions.since) {
+                    sender.send((order, history)).expect("the receiver outlives the workers");
+                }
+            })
+        })?;
+        lock(&failure).take().map_or_else(|| Ok(std::mem::take(&mut *lock(&report))), Err)
+    }
+
+    fn session(&self, history: &History) -> Result<Session> {
+        let script = Script::new(history, self);
+        let wanted = Wanted::new(&script);
+        let is_paid_by_key = !history.is_subscription || self.assumptions.cache_ms.is_some();
+        let request = Request {
+            may_ping: PROXIED.contains(&history.harness) && is_paid_by_key,
+            ..history.request.clone()
+        };
+        let play = |chain: &Chain| {
+            let options = Options {
+                profile: Some(chain.profile),
+                without: chain.without.clone(),
+                ..self.bus.options().clone()
+            };
+            // A ledger of its own for each run, so that none inherits another's edits.
+            play(&self.bus.sibling(options).unrecorded(), &script, &wanted, &request)
+        };
+        let own = play(&self.chains[0])?;
+        let mut session = Session::of(history);
+        session.failures.clone_from(&own.failures);
+
+        let mut figures = Vec::from_iter(script.requests.iter().map(plain_figures));
+        causes::attribute(&script, history.follows_compaction, &mut figures);
+        for (number, chain) in self.chains.iter().enumerate() {
+            let is_alike =
+                number == 0 || chain.without.as_ref().is_some_and(|stage| !own.editors.contains(stage));
+            let other = if is_alike { None } else { Some(play(chain)?) };
+            let Played { bills, failures, .. } = other.as_ref().unwrap_or(&own);
+            session.failures.extend(failures.iter().cloned());
+            figures.iter_mut().zip(bills).for_each(|(figures, bill)| figures.chains.push(bill.clone()));
+        }
+        let asides = script.asides.iter().map(|aside| {
+            let figures = plain_figures(aside);
+            let causes = BTreeMap::from([(Cause::Asides, figures.plain.dollars)]);
+            Figures { chains: vec![figures.plain.clone(); self.chains.len()], causes, ..figures }
+        });
+        let all = script.requests.iter().chain(&script.asides).zip(figures.into_iter().chain(asides));
+        for (request, figures) in
+            all.filter(|(request, _)| request.at == 0 || request.at >= self.assumptions.since)
+        {
+            let day = (request.at > 0).then(|| day(request.at));
+            *session.parts.entry((day, request.model.clone())).or_default() += &figures;
+        }
+        session.details.extend(self.keeps_details.then(|| (0, detail(&script, own))));
+        Ok(session)
+    }
+}
+
+fn plain_figures(request: &Billed) -> Figures {
+    let is_estimate = request.recorded.is_none() && request.plain.input > 0;
+    let plain = Bill {
+        bytes: if request.plain.input > 0 { request.bytes } else { 0 },
+        ..Bill::of(request, &request.plain)
+    };
+    Figures {
+        requests: 1,
+        recorded: request.recorded.unwrap_or_default(),
+        recorded_dollars: request.cost(&request.recorded.unwrap_or_default()),
+        estimated: is_estimate.into(),
+        estimated_dollars: if is_estimate { plain.dollars } else { 0.0 },
+        unpriced: (request.tariff.is_none() && request.plain.input > 0)
+            .then(|| request.model.clone())
+            .into_iter()
+            .collect(),
+        plain,
+        ..Figures::default()
+    }
+}
+
+fn detail(script: &Script, played: Played) -> Detail {
+    let requests = script.requests.iter().zip(played.usages.iter().zip(&played.bills));
+    let point = |(request, (usage, bill)): (&Billed, (_, &Bill))| {
+        Point::new(&request.plain, usage, bill.rewrites > 0)
+    };
+    let points = requests.filter(|(request, _)| request.plain.input > 0).map(point).collect();
+    Detail::new(points).with_edits(&played.ending, played.misses)
 }

@@ -1,170 +1,180 @@
-//! A replay's figures, as tables for people and as JSON.
+//! A replay's sessions, added up and as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use jev_engine::base::words::{size, tame};
-use jev_engine::config::Profile;
-use serde::Serialize;
-use serde_json::json;
+use jev_engine::base::words::tame;
+use jiff::civil::Date;
+use serde_json::{Value, json};
 
-use super::{Bill, Break, Needs, Replay};
+use super::figures::Figures;
+use super::{Assumptions, Chain};
+use crate::page::{Detail, SESSIONS_SHOWN};
+use crate::prices::Prices;
+use crate::sources::History;
+use crate::words::By;
 
-/// Another chain to compare with.
-#[derive(Clone)]
-pub enum Variant {
-    Without(String),
-    Profile(Profile),
-}
-
-impl Variant {
-    pub fn name(&self) -> String {
-        match self {
-            Variant::Without(stage) => format!("without {stage}"),
-            Variant::Profile(profile) => format!("profile {}", profile.name()),
-        }
-    }
-}
-
-#[derive(Clone, Default, Serialize)]
-pub struct SessionReport {
-    #[serde(skip_serializing_if = "String::is_empty")]
+#[derive(Default)]
+pub struct Session {
     pub file: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub model: String,
-    pub requests: usize,
-    /// Billed input against sending everything.
-    pub cost: f64,
-    pub plain: Bill,
-    pub pruned: Bill,
-    pub rewrites: usize,
-    #[serde(flatten)]
-    pub needs: Needs,
-    pub variants: BTreeMap<String, Bill>,
+    pub id: String,
+    pub harness: &'static str,
+    pub project: String,
+    /// By day and model.
+    pub parts: BTreeMap<(Option<Date>, String), Figures>,
+    pub failures: BTreeSet<String>,
+    /// Of each history, with its place among all that were read.
+    pub details: Vec<(usize, Detail)>,
 }
 
-impl SessionReport {
-    pub fn new(file: &str, model: &str, replay: &Replay, variants: BTreeMap<String, Bill>) -> Self {
-        let points = || replay.points.iter();
-        let (plain, pruned): (Bill, Bill) =
-            (points().map(|point| point.plain).sum(), points().map(|point| point.pruned).sum());
-        SessionReport {
-            file: file.into(),
-            model: model.into(),
-            requests: replay.points.len(),
-            cost: pruned.against(plain),
-            plain,
-            pruned,
-            rewrites: points().filter(|point| point.cache_break == Some(Break::Rewrite)).count(),
-            needs: replay.needs.clone(),
-            variants,
+impl Session {
+    pub fn of(history: &History) -> Session {
+        Session {
+            file: history.file.clone(),
+            id: history.request.session.clone(),
+            harness: if history.harness.is_empty() { "other" } else { history.harness },
+            project: history.project.clone(),
+            ..Session::default()
         }
     }
 
-    pub fn short_name(&self) -> &str {
-        self.file.rsplit(['/', '\\']).next().unwrap_or_default()
+    pub fn total(&self) -> Figures {
+        self.parts.values().sum()
     }
 
-    pub fn change(&self) -> String {
-        change(self.cost)
+    /// The one with the most requests.
+    pub fn model(&self) -> &str {
+        self.parts.iter().max_by_key(|(_, figures)| figures.requests).map_or("", |((_, model), _)| model)
+    }
+
+    /// A database or an export holds several.
+    pub fn name(&self) -> String {
+        let file = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        tame(if self.harness == "hermes" || file.ends_with(".db") { &self.id } else { file })
     }
 }
 
-fn change(cost: f64) -> String {
-    format!("{:+.1}%", 100.0 * (cost - 1.0))
-}
-
-fn count(tokens: f64) -> String {
-    if tokens < 1e6 { format!("{:.1}k", tokens / 1e3) } else { format!("{:.2}M", tokens / 1e6) }
-}
-
+#[derive(Default)]
 pub struct Report {
-    pub profile: Profile,
-    variants: Vec<Variant>,
-    pub sessions: Vec<SessionReport>,
+    pub(super) chains: Vec<Chain>,
+    pub(super) is_simulated: bool,
+    /// By their order of reading.
+    pub(super) sessions: BTreeMap<usize, Session>,
+    /// The sessions that still have their details, by their billed tokens.
+    detailed: BTreeMap<usize, f64>,
 }
 
 impl Report {
-    pub fn new(profile: Profile, variants: Vec<Variant>) -> Report {
-        Report { profile, variants, sessions: Vec::new() }
+    pub(super) fn new(chains: Vec<Chain>, assumptions: &Assumptions) -> Report {
+        Report { chains, is_simulated: assumptions.cache_ms.is_some(), ..Report::default() }
     }
 
-    pub fn total(&self) -> SessionReport {
-        let all = || self.sessions.iter();
-        let (plain, pruned): (Bill, Bill) =
-            (all().map(|session| session.plain).sum(), all().map(|session| session.pruned).sum());
-        let mut needs = Needs::default();
-        all().for_each(|session| needs.add(&session.needs));
-        let summed = |name: String| (name.clone(), all().map(|session| session.variants[&name]).sum());
-        SessionReport {
-            requests: all().map(|session| session.requests).sum(),
-            cost: pruned.against(plain),
-            plain,
-            pruned,
-            rewrites: all().map(|session| session.rewrites).sum(),
-            needs,
-            variants: self.variants.iter().map(Variant::name).map(summed).collect(),
-            ..SessionReport::default()
+    /// Takes one history of a session.
+    pub(super) fn add(&mut self, number: usize, order: usize, mut part: Session) {
+        if part.parts.is_empty() {
+            return;
         }
-    }
-
-    pub fn json(&self) -> String {
-        json!({"profile": self.profile.name(), "total": self.total(), "sessions": self.sessions}).to_string()
-    }
-
-    /// Each chain's name, bytes, tokens, billed tokens and change in cost, over all sessions.
-    pub fn chains(&self) -> Vec<[String; 5]> {
-        let total = self.total();
-        let ours = [
-            ("unpruned".to_string(), total.plain),
-            (format!("profile {}", self.profile.name()), total.pruned),
-        ];
-        let others = self.variants.iter().map(|variant| (variant.name(), total.variants[&variant.name()]));
-        let row = |(name, bill): (String, Bill)| {
-            [
-                name,
-                size(bill.bytes as i64),
-                count(bill.tokens),
-                count(bill.billed_tokens),
-                change(bill.against(total.plain)),
-            ]
-        };
-        ours.into_iter().chain(others).map(row).collect()
-    }
-
-    pub fn tables(&self) -> String {
-        let total = self.total();
-        let session_row = |name: &str, session: &SessionReport| {
-            let Needs { edits, blind_edits, facts, hidden_facts, .. } = session.needs;
-            let (blind, hidden) = (format!("{blind_edits}/{edits}"), format!("{hidden_facts}/{facts}"));
-            format!(
-                "{:<36.36} {:>8} {:>8} {:>8} {blind:>11} {hidden:>12}",
-                tame(name),
-                session.requests,
-                session.change(),
-                session.rewrites
-            )
-        };
-        let mut lines =
-            vec![format!("{:<36} requests     bill rewrites blind edits hidden facts", "session")];
-        lines.extend(self.sessions.iter().map(|session| session_row(session.short_name(), session)));
-        lines.extend((self.sessions.len() > 1).then(|| session_row("all", &total)));
-        lines.push(String::new());
-        let heading = ["chain", "bytes", "tokens", "billed input", "bill"].map(String::from);
-        let chain_row = |[name, bytes, tokens, billed, change]: [String; 5]| {
-            format!("{name:<24} {bytes:>10} {tokens:>9} {billed:>13} {change:>8}")
-        };
-        lines.extend([heading].into_iter().chain(self.chains()).map(chain_row));
-        lines.push("\nTokens are estimates. A blind edit quotes a line that was hidden by then, and a hidden fact is a path,".into());
-        lines.push(
-            "name or number that a call took from hidden text. Each may cost a recall, which is not priced."
-                .into(),
+        let (parts, failures, details) = (
+            std::mem::take(&mut part.parts),
+            std::mem::take(&mut part.failures),
+            std::mem::take(&mut part.details),
         );
-        if let Some(next) = self.profile.next() {
-            lines.push(format!(
-                "To try the next profile: --profile {0} here, or /prune {0} in the harness.",
-                next.name()
-            ));
+        let session = self.sessions.entry(number).or_insert(part);
+        parts.into_iter().for_each(|(key, figures)| *session.parts.entry(key).or_default() += &figures);
+        session.failures.extend(failures);
+        if details.is_empty() {
+            return;
         }
-        lines.join("\n")
+        session.details.extend(details.into_iter().map(|(_, detail)| (order, detail)));
+        session.details.sort_by_key(|&(order, _)| order);
+        self.detailed.insert(number, session.total().plain.billed_tokens);
+        let least = self.detailed.iter().min_by(|a, b| a.1.total_cmp(b.1)).map(|(&number, _)| number);
+        if let Some(least) = least.filter(|_| self.detailed.len() > SESSIONS_SHOWN) {
+            self.detailed.remove(&least);
+            self.sessions.entry(least).or_default().details.clear();
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sessions.is_empty()
+    }
+
+    /// Stages that failed, and models that have no price.
+    pub fn warnings(&self) -> Vec<String> {
+        let failed = |session: &Session| {
+            let warn = |failure| format!("{}: {failure}, so the figures lack its edits", session.file);
+            Vec::from_iter(session.failures.iter().map(warn))
+        };
+        self.sessions.values().flat_map(failed).chain(Prices::lacking(&self.total().unpriced)).collect()
+    }
+
+    pub(super) fn total(&self) -> Figures {
+        self.sessions.values().flat_map(|session| session.parts.values()).sum()
+    }
+
+    /// Days in order, and all else with the dearest first.
+    pub(super) fn groups(&self, by: By) -> Vec<(String, Figures)> {
+        let mut groups = BTreeMap::<_, Figures>::new();
+        for (&number, session) in &self.sessions {
+            for ((day, model), figures) in &session.parts {
+                let name = match by {
+                    By::Harness => session.harness.into(),
+                    By::Model => model.clone(),
+                    By::Project => session.project.clone(),
+                    By::Day => day.map(|day| day.to_string()).unwrap_or_default(),
+                    By::Session => session.name(),
+                };
+                *groups.entry((name, if by == By::Session { number } else { 0 })).or_default() += figures;
+            }
+        }
+        by.ordered(groups.into_iter().map(|((name, _), figures)| (name, figures)), Figures::paid)
+    }
+
+    pub fn json(&self, by: By) -> Value {
+        let session = |session: &Session| {
+            let names = json!({"file": session.file, "harness": session.harness, "project": session.project, "model": session.model()});
+            self.figures_json(names, &session.total())
+        };
+        let group = |(name, figures): &(String, Figures)| self.figures_json(json!({"name": name}), figures);
+        let total = self.total();
+        let advice = self.advice(&total).into_iter().map(
+            |advice| json!({"dollars": advice.dollars, "at_most": advice.is_limit, "change": advice.words}),
+        );
+        json!({
+            "profile": self.chains[0].profile.name(),
+            "prices": Prices::source(),
+            "total": self.figures_json(json!({}), &total),
+            "by": by.name(),
+            "groups": Vec::from_iter(self.groups(by).iter().map(group)),
+            "causes": Value::from_iter(total.causes.iter().map(|(cause, &dollars)| (cause.name(), dollars))),
+            "advice": Vec::from_iter(advice),
+            "sessions": Vec::from_iter(self.sessions.values().map(session)),
+        })
+    }
+
+    fn figures_json(&self, names: Value, figures: &Figures) -> Value {
+        let (Figures { recorded, plain, .. }, pruned) = (figures, &figures.chains[0]);
+        let variants =
+            self.chains.iter().zip(&figures.chains).skip(1).map(|(chain, bill)| (chain.name(), json!(bill)));
+        let own = json!({
+            "requests": figures.requests,
+            "estimated_requests": figures.estimated,
+            "recorded": {
+                "input": recorded.uncached(),
+                "cache_read": recorded.cache_read,
+                "cache_write": recorded.cache_write,
+                "output": recorded.output,
+            },
+            "dollars": {"recorded": figures.recorded_dollars, "plain": plain.dollars, "pruned": pruned.dollars},
+            "unpriced": figures.unpriced,
+            "cost": pruned.against(plain),
+            "plain": plain,
+            "pruned": pruned,
+            "rewrites": pruned.rewrites,
+            "pings": pruned.pings,
+            "recalls": pruned.recalls,
+            "variants": Value::from_iter(variants),
+        });
+        let members = |value| if let Value::Object(members) = value { members } else { Default::default() };
+        [names, own, json!(pruned.needs)].into_iter().flat_map(members).collect()
     }
 }

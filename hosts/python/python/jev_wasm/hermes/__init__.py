@@ -11,6 +11,7 @@ def register(ctx: Any) -> None:
     plugin, tool = Plugin(), recall_tool()
     ctx.register_middleware("llm_request", plugin.on_request)
     ctx.register_middleware("llm_execution", plugin.on_execution)
+    ctx.register_hook("post_api_request", plugin.on_reply)
     plugin.memory.register(ctx)
     ctx.register_tool(name=tool["name"], toolset="jev_wasm", schema=tool, handler=plugin.recall)
     ctx.register_command(

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,13 @@ SHARED = (
     "If it is yours alone, start it with JEV_PRUNE_HERMES_SINGLE_USER=1."
 )
 WITNESSES = 8
+# The receipt's counts, by Hermes' names for them.
+USAGE = {
+    "input": "prompt_tokens",
+    "cache_read": "cache_read_tokens",
+    "cache_write": "cache_write_tokens",
+    "output": "output_tokens",
+}
 
 
 class Edit(NamedTuple):
@@ -67,6 +75,12 @@ class Plugin:
                 self._shorten(request, context)
         return next_call(request)
 
+    def on_reply(self, usage: Mapping[str, int] | None = None, **context: Any) -> None:
+        with self._guard("the receipt lacks the provider's usage"):
+            if usage:
+                counts = {ours: usage.get(theirs) or 0 for ours, theirs in USAGE.items()}
+                self._bus.bill(_session(context), counts)
+
     def prune(self, arguments: str = "") -> str:
         try:
             if host.is_shared():
@@ -99,6 +113,7 @@ class Plugin:
                 "messages": before,
                 "evidence": self.memory.evidence(_session(context)),
                 "model": context.get("model") or "",
+                "project": os.environ.get("TERMINAL_CWD") or os.environ.get("PWD", ""),
                 "tools": request.get("tools") or [],
                 "kit_receipts": _kit_receipts(_session(context)),
             }
