@@ -12,7 +12,8 @@ pub fn find<'a>(text: &'a str, lower: &'a str) -> impl Iterator<Item = Range<usi
         let token = &text[token.clone()];
         values::is_key(token) || token.ends_with('=') && values::is_encoded(token)
     });
-    passwords.chain(bearers).chain(authorizations)
+    let users = url_users(text).filter(|user| user.len() >= 20 && values::is_surely_key(&text[user.clone()]));
+    passwords.chain(users).chain(bearers).chain(authorizations)
 }
 
 /// What follows the word "bearer".
@@ -35,15 +36,19 @@ fn token_after(lower: &str, scheme_end: usize) -> Option<Range<usize>> {
     (!space.is_empty()).then(|| run(lower, space.end, is_token))
 }
 
-pub fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
+/// What stands before the host, which may be a token alone.
+fn url_users(text: &str) -> impl Iterator<Item = Range<usize>> {
     scan(text, "://", |at| {
         let start = at + "://".len();
         let authority =
             run(text, start, |character| !character.is_whitespace() && !"/\"'".contains(character));
         // People leave an @ in a password unescaped, and clients take the last.
-        let (user, _) = text[authority].rsplit_once('@')?;
-        Some(start + user.find(':')? + 1..start + user.len())
+        Some(start..start + text[authority].rfind('@')?)
     })
+}
+
+pub fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
+    url_users(text).filter_map(|user| Some(user.start + text[user.clone()].find(':')? + 1..user.end))
 }
 
 /// `curl -u USER:PASSWORD`.

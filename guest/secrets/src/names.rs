@@ -5,7 +5,7 @@ use crate::values::words;
 /// Every name that [`holds`] anything has one of these in it.
 pub const STEMS: [&str; 9] = ["key", "pass", "pw", "secret", "token", "auth", "cred", "salt", "dsn"];
 
-const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "secret"];
+const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "secret", "dbpass"];
 /// They have other meanings, so they count only after another word, as in `DB_PASS`.
 const SHORT_PASSWORDS: &[&str] = &["pass", "pwd", "pw"];
 const KEYS: &[&str] = &["apikey", "token", "credential", "credentials", "creds"];
@@ -27,7 +27,7 @@ const ABOUT: &[&str] = &[
 const OTHER_KINDS: &[&str] = &[
     "bos", "cache", "cancellation", "continuation", "design", "eos", "first", "foreign", "has", "idempotency",
     "is", "last", "next", "object", "pad", "page", "partition", "pub", "public", "publishable", "render", "row",
-    "second", "sort", "storage", "test", "tests", "unk",
+    "second", "sort", "tests", "unk",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub fn holds(name: &str) -> Option<Holds> {
         before.last().is_some_and(|word| OTHER_KINDS.contains(word)) && !ends_in(name[at], PASSWORDS);
     match after {
         _ if is_other || after.iter().any(|word| ABOUT.contains(word)) => None,
-        [] | ["prod" | "production" | "staging" | "dev" | "base" | "value"] => Some(holds),
+        [] | ["prod" | "production" | "staging" | "dev" | "live" | "admin" | "base" | "value"] => Some(holds),
         _ => Some(Holds::Perhaps),
     }
 }

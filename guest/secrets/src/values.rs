@@ -115,7 +115,7 @@ pub fn is_description(value: &str) -> bool {
 
 /// For a literal in a password's place.
 pub fn is_password(value: &str) -> bool {
-    !is_placeholder(value) && !is_keyword(value) && !is_description(value)
+    value.len() >= 3 && !is_placeholder(value) && !is_keyword(value) && !is_description(value)
 }
 
 /// For a literal in the place of a key that a service issued.

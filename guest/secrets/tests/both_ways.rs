@@ -73,6 +73,7 @@ fn requests_carry_credentials() {
         sent with bearer «RANDOM»
         curl -s \⏎  -u 'admin:«hunter2»' localhost
         https://host/v1?api_key=«a1b2c3d4e5»&page=2
+        git clone https://«RANDOM»@example.org/a ssh://git@example.org
         http://host:80/a@b postgres://user:password@host postgres://${USER}:${PASSWORD}@db mysql://u:%s@h
         raise ValueError("missing bearer token")
         Authorization: Bearer $TOKEN, Authorization: Bearer <token>, "Authorization": f"Bearer {token}"
@@ -99,6 +100,9 @@ fn env_files_and_settings_hold_credentials() {
         password: «hunter2» # yaml⏎POSTGRES_PASSWORD: «swordfish»⏎x-api-key: «a1b2c3d4e5»
         <password>«swordfish»</password>
         login --password=«swordfish» --token «a1b2c3d4e5» --verbose
+        SECRET_KEY=«django-insecure-a(8!x$k55@pw#A1b)2C»⏎JWT_SECRET=«a!@#$%^&*()»⏎STRIPE_KEY=«a1b2c3d4»
+        - name: DB_PASSWORD⏎  value: "«swordfish»"⏎<add key="Password" value="«swordfish»" />
+        machine example.org login me password «hunter2x»⏎my password is «hunter2x», the api key is «RANDOM», the key is secret
         PWD=/home/me⏎OLDPWD=/tmp⏎SSH_AUTH_SOCK=/tmp/ssh-q7ZwK2mXv9/agent.12⏎MAX_TOKENS=4096⏎PASS=0⏎SKIP_AUTH=true
         API_KEY=⏎DB_PASSWORD=changeme⏎TOKEN=your-token-here⏎SECRET=<secret>⏎API_KEY=sk-...⏎API_KEY=xxx
         API_KEY=$OTHER_KEY TOKEN=$(gh auth token) DB_PASSWORD="${DB_PASSWORD:-}" PASSWORD_FILE=secrets.txt
@@ -135,6 +139,8 @@ fn ordinary_code_stays() {
         app.config.update(SECRET_KEY=settings.SECRET_KEY, API_KEY=os.getenv("KEY"))
         password: Option<String>,⏎secret: [u8; 32],⏎token: &'a str,⏎apiKey?: string;⏎secret: Uint8Array
         const token = await getToken();⏎this.password = password2;⏎let secret = b64decode(raw)
+        token: OAuth2Token⏎private_key: Ed25519PrivateKey⏎password = hash1⏎secret = data2.value
+        TOKEN=os.environ["T"]⏎SECRET_KEY=settings.SECRET_KEY⏎KEY_ALGORITHM=RS256⏎password = 'x' * 8
         if password == "swordfish" or Token::Secret => 1
         type={shown ? "password" : "text"}
         print("password: " + name + "!"); input("Password: ")
@@ -166,9 +172,19 @@ fn caution_takes_whatever_follows_a_label() {
 /// With quadratic time, each of these would take minutes.
 #[test]
 fn repeated_openings_are_read_once() {
-    for opening in
-        ["key=", "key:\"", "sk-", "eyJ.", "curl ", "://", "token", "-----BEGIN PRIVATE KEY-----", "bearer"]
-    {
+    for opening in [
+        "key=",
+        "KEY=\\n",
+        "key ",
+        "key:\"",
+        "sk-",
+        "eyJ.",
+        "curl ",
+        "://",
+        "token",
+        "-----BEGIN PRIVATE KEY-----",
+        "bearer",
+    ] {
         let text = opening.repeat(50_000) + "\nDB_PASS=hunter2";
         assert!(mask(&text).ends_with("DB_PASS=[REDACTED]"), "{opening}");
     }
