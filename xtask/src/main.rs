@@ -23,7 +23,7 @@ use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask TASK
   test              lint, build and test everything, installing the tools that are missing
-  job NAME          run one job of `test` again, with what is built already
+  test JOB...       run only these of its jobs, with what is built already
   lint              only lint
   dist              build the command, the wheel, the npm package and the stages into target/dist
   npm | wheel       build only that package
@@ -45,7 +45,7 @@ fn main() -> Result<()> {
         }
         ["tutorial"] => dist::command(&sh).and_then(|()| examples::tutorial(&sh)),
         ["npm"] => npm::pack(&sh).map(drop),
-        ["test"] => test::all(&sh),
+        ["test", ref jobs @ ..] => test::all(&sh, jobs),
         ["job", name] => test::job(&sh, name),
         ["lint"] => lint::all(&sh),
         ["dist"] => dist::build(&sh).map(drop),

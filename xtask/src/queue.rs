@@ -25,8 +25,14 @@ pub fn run(sh: &Shell, mut waiting: Vec<Job>) -> Result<()> {
     let places = std::thread::available_parallelism()?.get() + 1;
     let (start, (report, reports)) = (Instant::now(), mpsc::channel());
     let (mut passed, mut failed, mut running) = (Vec::new(), Vec::new(), 0);
+    let queued: Vec<String> = waiting.iter().map(|job| job.name.clone()).collect();
     loop {
-        let is_ready = |job: &Job| job.needs.iter().all(|need| passed.iter().any(|name| name == need));
+        let is_ready = |job: &Job| {
+            job.needs
+                .iter()
+                .map(|&need| need.into())
+                .all(|need| passed.contains(&need) || !queued.contains(&need))
+        };
         while running < places
             && let Some(at) = waiting.iter().position(is_ready)
         {
@@ -69,7 +75,7 @@ pub fn run(sh: &Shell, mut waiting: Vec<Job>) -> Result<()> {
     );
     ensure!(
         failed.is_empty() && waiting.is_empty(),
-        "{} failed; `cargo xtask job NAME` runs one again",
+        "{} failed; `cargo xtask test NAME...` runs them again",
         failed.join(", ")
     );
     Ok(())

@@ -1,6 +1,6 @@
 //! Every check, as jobs for one queue. Only the release profile is used, so wasmtime is built once.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::queue::{self, Job};
@@ -18,7 +18,7 @@ const BUILDS: [(&str, &[&str], Work); 7] = [
     }),
     ("npm", &["tools"], |sh| npm::pack(&lint::with_clippy(sh, WasmRust::find(sh)?.clippy())).map(drop)),
     ("misbehaving", &[], misbehaving::build),
-    ("examples", &["hosts", "npm"], examples::build),
+    ("examples", &["hosts", "tools"], examples::build),
     // It would wait for cargo's lock while the wheel is built.
     ("rust", &["wheel"], rust_tests),
 ];
@@ -39,7 +39,8 @@ const CHECKS: [(&str, &[&str], Work); 8] = [
 const SLOWEST: [&str; 6] =
     ["test_install.", "test_npm_plugin", "test_hermes.", "test_parity", "test_examples", "live/"];
 
-pub fn all(sh: &Shell) -> Result<()> {
+/// The jobs that are `chosen` by name, with what earlier runs have built, or else all of them.
+pub fn all(sh: &Shell, chosen: &[&str]) -> Result<()> {
     let job = |(name, needs, _): (&str, _, Work)| Job { name: name.into(), needs };
     let mut files = Vec::new();
     for folder in ["tests/hosts", "tests/live"] {
@@ -59,22 +60,19 @@ pub fn all(sh: &Shell) -> Result<()> {
         };
         Job { name, needs }
     });
-    queue::run(sh, BUILDS.into_iter().map(job).chain(pytests).chain(CHECKS.map(job)).collect())
+    let mut jobs = Vec::from_iter(BUILDS.into_iter().map(job).chain(pytests).chain(CHECKS.map(job)));
+    let names = Vec::from_iter(jobs.iter().map(|job| &*job.name));
+    ensure!(chosen.iter().all(|name| names.contains(name)), "the jobs are {}", names.join(", "));
+    jobs.retain(|job| chosen.is_empty() || chosen.contains(&&*job.name));
+    queue::run(sh, jobs)
 }
 
-/// One job, with what earlier runs have built.
+/// The queue starts this for each job.
 pub fn job(sh: &Shell, name: &str) -> Result<()> {
     if name.ends_with(".py") {
         return python::pytest(sh, name);
     }
-    let jobs = || BUILDS.into_iter().chain(CHECKS);
-    let known = || {
-        format!(
-            "give a file of Python tests, or one of {}",
-            Vec::from_iter(jobs().map(|job| job.0)).join(", ")
-        )
-    };
-    jobs().find(|job| job.0 == name).with_context(known)?.2(sh)
+    BUILDS.into_iter().chain(CHECKS).find(|job| job.0 == name).context("there is no such job")?.2(sh)
 }
 
 /// Before the jobs that share them.
