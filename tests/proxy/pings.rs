@@ -90,12 +90,12 @@ fn there_is_none_with_a_subscription_or_where_it_would_be_refused_or_the_client_
         ("", KEY, json!({"thinking": {"type": "enabled"}})),
         ("", KEY, json!({"tool_choice": {"type": "any"}})),
         ("keep_warm = false", KEY, json!({})),
-        ("", KEY, json!({"max_tokens": 1})),
+        ("", KEY, json!({})),
     ];
     let rigs = cases.map(|(toml, headers, fields)| {
         let rig = Rig::new(toml, 200, (900, 0));
-        if fields["max_tokens"] == 1 {
-            rig.send(KEY, json!({}));
+        if (toml, headers, &fields) == ("", KEY, &json!({})) {
+            rig.send(KEY, json!({"max_tokens": 1}));
         }
         rig.send(headers, fields);
         rig

@@ -8,9 +8,10 @@ use jev_engine::provider::cache::Billed;
 use jev_engine::turn::outcome::Stats;
 
 use super::api::{read_usage, reply_in};
-use super::editor::{Edited, Editor, Turn};
+use super::editor::{Edited, Editor};
 use super::log;
 use super::stored::{Asked, Items};
+use super::turn::Turn;
 use super::warmer::Warmer;
 
 /// Its receipt is written when it is dropped, however the reply ended.

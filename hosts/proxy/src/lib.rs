@@ -1,6 +1,7 @@
 //! The loopback proxy: one more carrier, for agents that have a base URL and no request hook.
 
 mod api;
+mod asking;
 mod body;
 mod coding;
 pub mod control;
@@ -16,6 +17,7 @@ mod relay;
 pub mod running;
 mod socket;
 mod stored;
+mod turn;
 pub mod upstream;
 mod warmer;
 
@@ -35,10 +37,11 @@ use reqwest::{Client, Url};
 use tokio::time::Instant;
 
 use api::{Purpose, Route};
+use asking::Call;
 use coding::Coding;
 use control::Departures;
+use editor::Edited;
 pub use editor::Editor;
-use editor::{Call, Edited};
 use exchange::Exchange;
 pub use judge::Impatient;
 use log::log;

@@ -12,13 +12,13 @@ use jev_engine::outline::Outline;
 use jev_engine::outline::format::Format;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::turn::Turns;
+
 const CONVERSATION_LIMIT: usize = 128;
 /// How many messages are compared to tell one conversation from another.
 const SAMPLES: usize = 8;
 const END_BYTES: usize = 96;
 
-/// Tells those who wait on a conversation's request that a later one has come.
-pub type Turns = tokio::sync::watch::Sender<()>;
 pub type Shared = Arc<Mutex<Held<Turns>>>;
 
 struct Entry {
@@ -94,7 +94,7 @@ impl Pool {
             .for_each(|kept| kept.used_at = now);
         let surplus = entries.keep(entry, bytes, now);
         drop(entries);
-        surplus.into_iter().for_each(|kept| lock(&kept.value.held).mirror.send_replace(()));
+        surplus.into_iter().for_each(|kept| lock(&kept.value.held).mirror.supersede());
         held
     }
 }

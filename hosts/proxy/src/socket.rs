@@ -20,7 +20,8 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::Proxy;
 use super::api::{Purpose, Route};
-use super::editor::{Call, Edited, Editor};
+use super::asking::Call;
+use super::editor::{Edited, Editor};
 use super::exchange::Exchange;
 use super::refusal::{Refusal, may_hold_results};
 use super::relay::{end_to_end, relay};

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use crate::api::{Changes, read_usage};
 use crate::coding::Coding;
-use crate::editor::Turn;
 use crate::relay::end_to_end;
+use crate::turn::Turn;
 use crate::{Proxy, body, log};
 
 /// Where Claude Code names its session and its subagents.

@@ -73,7 +73,7 @@ impl Conversation {
             self.held_out = holdout::group(self.setup.config.holdout, request, &self.outline, recorded);
             let outlook = self.outlook(model, was_seen);
             let mut verdict = self.decide(means, outlook, &mut outcome, &mut touched);
-            outcome.keep_warm = self.plan_pings(means.records, model, outlook.terms);
+            outcome.keep_warm = self.plan_pings(means.records, model);
             verdict.bound = is_bound_for_good;
             verdict.pinged_ms = outcome.keep_warm.map_or(0, KeepWarm::span_ms);
             outcome.warnings.extend(std::mem::take(&mut self.has_loss).then(|| self.loss_warning()));

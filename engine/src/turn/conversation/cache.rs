@@ -39,15 +39,20 @@ impl Conversation {
     }
 
     fn terms(&self, model: Model) -> Terms {
-        let stated = self.request.cache;
-        let lifetime_ms = self.outline.marked_lifetime_ms().or(stated.lifetime_ms);
-        Terms::new(model, Stated { lifetime_ms, ..stated }).corrected_by(&self.exchanges.observed)
+        self.stated_terms(model).corrected_by(&self.exchanges.observed)
     }
 
-    fn idle_ms(&self, terms: Terms) -> Option<u64> {
+    /// Pings go by these, since a cache that once lived longer may have been renewed by another request.
+    pub(super) fn stated_terms(&self, model: Model) -> Terms {
+        let stated = self.request.cache;
+        let lifetime_ms = self.outline.marked_lifetime_ms().or(stated.lifetime_ms);
+        Terms::new(model, Stated { lifetime_ms, ..stated })
+    }
+
+    fn idle_ms(&self, model: Model) -> Option<u64> {
         let head = self.ledger.head()?;
         let pause = self.request.now.saturating_sub(head.at);
-        let every_ms = keep_warm::interval_ms(terms.lifetime_ms.unwrap_or(0));
+        let every_ms = keep_warm::interval_ms(self.stated_terms(model).lifetime_ms.unwrap_or(0));
         let planned = head.verdict.pinged_ms.min(pause - pause % every_ms);
         let reported = self.exchanges.used_at.and_then(|at| at.checked_sub(head.at));
         Some(pause.saturating_sub(reported.unwrap_or(planned)))
@@ -58,7 +63,7 @@ impl Conversation {
             self.hear(billed);
         }
         let (outline, terms) = (&self.outline, self.terms(model));
-        let idle_ms = self.idle_ms(terms);
+        let idle_ms = self.idle_ms(model);
         let (cached_items, warmth) = match self.recorded_items().zip(idle_ms) {
             Some((items, idle_ms)) => (items, terms.warmth(idle_ms)),
             // The harness rewrote the history.

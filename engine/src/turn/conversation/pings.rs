@@ -3,7 +3,7 @@
 use super::Conversation;
 use super::cache::FIXED_BYTES;
 use crate::outline::format::Format;
-use crate::provider::cache::{HOUR_MS, OUTPUT_PRICE, Terms};
+use crate::provider::cache::{HOUR_MS, OUTPUT_PRICE};
 use crate::provider::keep_warm::{self, KeepWarm, LEFT};
 use crate::provider::models::Model;
 use crate::store::Store;
@@ -24,7 +24,7 @@ pub(super) struct Allowance {
 }
 
 impl Conversation {
-    pub(super) fn plan_pings(&mut self, store: &dyn Store, model: Model, terms: Terms) -> Option<KeepWarm> {
+    pub(super) fn plan_pings(&mut self, store: &dyn Store, model: Model) -> Option<KeepWarm> {
         let (outline, request, config) = (&self.outline, &self.request, &self.setup.config);
         let is_marked = outline.marked_lifetime_ms().or(request.cache.lifetime_ms).is_some();
         let is_turn = !request.compaction && !request.cold && outline.replies() > 0;
@@ -32,6 +32,7 @@ impl Conversation {
         if !(request.may_ping && config.keep_warm && self.is_switched_on() && is_open) {
             return None;
         }
+        let terms = self.stated_terms(model);
         let lifetime_ms = terms.lifetime_ms.filter(|&lifetime| lifetime > 0)?;
         let every_ms = keep_warm::interval_ms(lifetime_ms);
         match self.ledger.head().map(|head| (request.now.saturating_sub(head.at), head.anchors)) {
