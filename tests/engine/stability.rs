@@ -56,8 +56,7 @@ impl User {
         let fields = json!({"session": format!("key {}", self.key), "model": self.model, "now": self.now, "tools": ["jev_recall"]});
         let mut reply = self.carrier.send_with(self.format, &talk.render(self.format), fields);
         reply.messages.truncate(reply.messages.len() - usize::from(reminds));
-        let receipt =
-            self.carrier.latest(|conversation| UsageEntry::of(conversation.request(), &reply.outcome));
+        let receipt = self.carrier.latest(|conversation| UsageEntry::of(conversation, &reply.outcome));
         let changed = branch.sent.iter().zip(&reply.messages).position(|(was, is)| was != is);
         assert!(
             changed.is_none() || receipt.counts.rewrites == 1,

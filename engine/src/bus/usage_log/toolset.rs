@@ -43,7 +43,7 @@ fn weigh(definitions: Vec<Json>, server: &str, tools: &mut BTreeMap<String, u64>
             }
             Some(members) => weigh(members.elements(), "", tools),
             None if is_name(&name) => {
-                drop(tools.insert(format!("{server}{name}"), definition.raw().len() as u64))
+                tools.insert(format!("{server}{name}"), definition.raw().len() as u64);
             }
             None => {}
         }
