@@ -15,7 +15,7 @@ const BUN: &str = "1.5.0";
 /// Each with its cargo profile, and the part of the engine that it uses.
 const CRATES: [(&str, &str, &[&str]); 2] = [
     ("engine", "engine", &["engine", "guest/rules", "guest/secrets"]),
-    ("transpiler", "release", &["engine/src/base", "engine/src/contract"]),
+    ("transpiler", "release", &["engine/src/base", "engine/src/contract", "guest/rules"]),
 ];
 
 /// The directory that holds Node 24 and its npm.
