@@ -54,7 +54,7 @@ def test_stats_gives_the_providers_bill_and_the_real_saving(tmp_path, tools, nod
 
     dollars = stats["total"]["dollars"]
     assert replayed["recorded"] == pytest.approx(paid, rel=0.001)
-    print(f"paid {paid}, plain {plain}, stats {dollars}, replay {replayed}, {line}")
+    print(f"The provider's bill fell by {1 - paid / plain:.4f}; stats has {dollars}")
     assert paid < 0.95 * plain
     assert dollars["paid"] == pytest.approx(paid, rel=0.001)
     assert dollars["saved"] / dollars["plain"] == pytest.approx(1 - paid / plain, abs=0.02)

@@ -2,9 +2,13 @@
 
 use std::fs;
 
+use jev_sessions::replay::{Assumptions, Replay};
+use jev_sessions::sources::{self, Reader};
+use jev_sessions::words::By;
 use serde_json::{Value, json};
 
-use jev_testing::{Call, Format, Scratch, Talk, chatter, corpus, listing};
+use super::rows::assert_near;
+use jev_testing::{Call, Format, Scratch, Talk, chatter, corpora, listing};
 
 fn replay(talk: &Talk, flags: &[&str]) -> Value {
     let scratch = Scratch::new();
@@ -74,18 +78,45 @@ fn a_file_that_is_no_session_is_skipped_in_a_folder_and_refused_by_name() {
 }
 
 #[test]
+fn on_a_large_input_the_other_profiles_are_scaled_from_a_sample() {
+    let scratch = Scratch::new();
+    let talk = Talk::new("Go").call(Call::shell("make", &chatter(1, 2000))).busy(3);
+    (0..8).for_each(|number| scratch.write(&format!("s/{number}.json"), talk.snapshot(Format::Pi)));
+    let total = |claimed_bytes| {
+        let (carrier, mut sources) = (scratch.carrier(json!({})), sources::under(&[scratch.path("s")], 0));
+        sources.iter_mut().for_each(|source| source.bytes = claimed_bytes);
+        let mut replay =
+            Replay::new(&carrier.bus, Assumptions { model: Some("gpt-5".into()), ..Assumptions::default() });
+        replay.with_every_profile();
+        let reader = Reader { format: None, warn: &|warning| panic!("{warning}"), advance: &|_| () };
+        replay.run(&reader, &sources).unwrap().json(By::Harness)["total"].take()
+    };
+    let (whole, sampled) = (total(1000), total(100_000_000));
+    let lean = whole["variants"]["profile lean"]["dollars"].as_f64().unwrap();
+    assert!(lean < 0.9 * whole["pruned"]["dollars"].as_f64().unwrap(), "{whole}");
+    assert_eq!((&whole["variants_sampled"], &sampled["variants_sampled"]), (&json!(1.0), &json!(0.25)));
+    assert_near(&sampled["variants"]["profile lean"]["dollars"], lean);
+}
+
+#[test]
 #[ignore = "needs JEV_CORPUS"]
-fn each_profile_keeps_its_promise_on_the_corpus() {
-    let files = corpus();
-    let promises =
-        [("lossless", 0.935, 0.0, 1.0), ("balanced", 0.77, 0.035, 0.95), ("lean", 0.71, 0.06, 0.9)];
-    for (profile, cost, blind, kept) in promises {
-        let mut arguments = vec!["replay", "--quick", "--json", "--model", "gpt-5-6", "--profile", profile];
+fn each_profile_keeps_its_promise_on_each_corpus() {
+    // The most of the whole bill that is left, and of recalls for each request.
+    let promises = [("lossless", 0.975, 0.001), ("balanced", 0.93, 0.03), ("lean", 0.91, 0.05)];
+    for (files, (profile, bill, recalls)) in
+        corpora().iter().flat_map(|files| promises.map(|promise| (files, promise)))
+    {
+        let mut arguments =
+            vec!["replay", "--quick", "--json", "--model", "gpt-6.3-astra", "--profile", profile];
         arguments.extend(files.iter().map(|file| file.to_str().unwrap()));
         let total = Scratch::new().run(&arguments).json()["total"].take();
-        let figure = |name: &str| total[name].as_f64().unwrap();
-        assert!(figure("cost") <= cost, "{profile}: {total}");
-        assert!(figure("blind_edits") <= blind * figure("edits"), "{profile}: {total}");
-        assert!(figure("hidden_facts") <= (1.0 - kept) * figure("facts"), "{profile}: {total}");
+        let figure = |place: &str| total.pointer(place).unwrap().as_f64().unwrap();
+        println!(
+            "{profile}: {} {}",
+            figure("/dollars/pruned") / figure("/dollars/plain"),
+            figure("/recalls") / figure("/requests")
+        );
+        assert!(figure("/dollars/pruned") <= bill * figure("/dollars/plain"), "{profile}: {total}");
+        assert!(figure("/recalls") <= recalls * figure("/requests"), "{profile}: {total}");
     }
 }

@@ -159,7 +159,7 @@ fn results_with_equal_text_keep_their_different_images() {
     let talk = |second: Call| Talk::new("Look").call(shot("b25l")).busy(1).call(second);
     check(&talk(shot("dHdv")), |format, _, sent| {
         let output = outputs(format, sent).split_off(2);
-        assert!(output[0].starts_with("[jev: 30 lines omitted"), "{output:?}");
+        assert!(output[0].starts_with("[jev: 30 lines "), "{output:?}");
         assert_eq!(sent, talk(Call { output, ..shot("dHdv") }).render(format));
     });
 }

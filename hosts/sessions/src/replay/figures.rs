@@ -75,6 +75,8 @@ pub struct Figures {
     pub plain: Bill,
     /// In the order of the replay's chains.
     pub chains: Vec<Bill>,
+    /// The part of the first chain's bill that the others were not run on.
+    pub unsampled: Bill,
     /// Both in dollars, without jev-wasm.
     pub causes: BTreeMap<Cause, f64>,
     pub levers: BTreeMap<Lever, f64>,
@@ -83,6 +85,11 @@ pub struct Figures {
 impl Figures {
     pub fn paid(&self) -> f64 {
         self.recorded_dollars + self.estimated_dollars
+    }
+
+    /// How much of the input the chains after the first were run on.
+    pub fn sampled_share(&self) -> f64 {
+        1.0 - self.unsampled.tokens / self.chains[0].tokens.max(1.0)
     }
 
     pub fn saved_by(&self, chain: usize) -> f64 {
@@ -99,6 +106,7 @@ impl AddAssign<&Figures> for Figures {
         self.estimated_dollars += other.estimated_dollars;
         self.unpriced.extend(other.unpriced.iter().cloned());
         self.plain += &other.plain;
+        self.unsampled += &other.unsampled;
         self.chains.resize_with(self.chains.len().max(other.chains.len()), Bill::default);
         self.chains.iter_mut().zip(&other.chains).for_each(|(sum, bill)| *sum += bill);
         other

@@ -6,6 +6,7 @@ mod meter;
 pub mod needs;
 mod play;
 mod report;
+mod sample;
 mod script;
 mod view;
 
@@ -30,6 +31,7 @@ use needs::Wanted;
 use play::{Played, play};
 pub use report::Report;
 use report::Session;
+use sample::Sampler;
 use script::{Billed, Script};
 
 /// Each holds a history with its outlines and stages, so more would take too much memory.
@@ -38,7 +40,7 @@ const MOST_WORKERS: usize = 4;
 const PROXIED: [&str; 3] = ["claude-code", "codex", "gemini"];
 
 /// What the user asks to be taken as given.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Assumptions {
     /// In place of each request's own.
     pub model: Option<String>,
@@ -111,14 +113,14 @@ impl<'a> Replay<'a> {
     /// One thread reads, in an order that decides which copy of a request counts. The others play.
     pub fn run(&self, reader: &Reader, sources: &[Source]) -> Result<Report> {
         let report = Mutex::new(Report::new(self.chains.clone(), &self.assumptions));
-        let (sender, receiver) = mpsc::sync_channel::<(usize, History)>(1);
+        let (sender, receiver) = mpsc::sync_channel::<(usize, bool, History)>(1);
         let (receiver, failure) = (Mutex::new(receiver), Mutex::new(None));
         let next = || lock(&receiver).recv().ok();
         std::thread::scope(|scope| {
             for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS) {
                 scope.spawn(|| {
-                    while let Some((order, history)) = next() {
-                        match self.session(&history).with_context(|| history.file.clone()) {
+                    while let Some((order, is_sampled, history)) = next() {
+                        match self.session(&history, is_sampled).with_context(|| history.file.clone()) {
                             Ok(session) => lock(&report).add(history.number, order, session),
                             Err(error) if history.was_named => drop(lock(&failure).get_or_insert(error)),
                             Err(error) => (reader.warn)(format!("skipped {error:#}")),
@@ -126,18 +128,20 @@ impl<'a> Replay<'a> {
                     }
                 });
             }
-            let (sender, mut order) = (sender, 0);
+            let (sender, mut order, mut sampler) = (sender, 0, Sampler::new(sources));
             reader.read(sources, |history| {
                 order += 1;
                 if history.has_requests_since(self.assumptions.since) {
-                    sender.send((order, history)).expect("the receiver outlives the workers");
+                    sender
+                        .send((order, sampler.takes(&history), history))
+                        .expect("the receiver outlives the workers");
                 }
             })
         })?;
-        lock(&failure).take().map_or_else(|| Ok(std::mem::take(&mut *lock(&report))), Err)
+        lock(&failure).take().map_or_else(|| Ok(std::mem::take(&mut *lock(&report)).finished()), Err)
     }
 
-    fn session(&self, history: &History) -> Result<Session> {
+    fn session(&self, history: &History, is_sampled: bool) -> Result<Session> {
         let script = Script::new(history, self);
         let wanted = Wanted::new(&script);
         let is_paid_by_key = !history.is_subscription || self.assumptions.cache_ms.is_some();
@@ -161,12 +165,16 @@ impl<'a> Replay<'a> {
         let mut figures = Vec::from_iter(script.requests.iter().map(plain_figures));
         causes::attribute(&script, history.follows_compaction, &mut figures);
         for (number, chain) in self.chains.iter().enumerate() {
-            let is_alike =
-                number == 0 || chain.without.as_ref().is_some_and(|stage| !own.editors.contains(stage));
+            let is_alike = number == 0
+                || !is_sampled
+                || chain.without.as_ref().is_some_and(|stage| !own.editors.contains(stage));
             let other = if is_alike { None } else { Some(play(chain)?) };
             let Played { bills, failures, .. } = other.as_ref().unwrap_or(&own);
             session.failures.extend(failures.iter().cloned());
             figures.iter_mut().zip(bills).for_each(|(figures, bill)| figures.chains.push(bill.clone()));
+        }
+        if !is_sampled && self.chains.len() > 1 {
+            figures.iter_mut().for_each(|figures| figures.unsampled = figures.chains[0].clone());
         }
         let asides = script.asides.iter().map(|aside| {
             let figures = plain_figures(aside);

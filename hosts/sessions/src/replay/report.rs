@@ -56,7 +56,7 @@ impl Session {
 #[derive(Default)]
 pub struct Report {
     pub(super) chains: Vec<Chain>,
-    pub(super) is_simulated: bool,
+    pub(super) assumptions: Assumptions,
     /// By their order of reading.
     pub(super) sessions: BTreeMap<usize, Session>,
     /// The sessions that still have their details, by their billed tokens.
@@ -65,7 +65,7 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(chains: Vec<Chain>, assumptions: &Assumptions) -> Report {
-        Report { chains, is_simulated: assumptions.cache_ms.is_some(), ..Report::default() }
+        Report { chains, assumptions: assumptions.clone(), ..Report::default() }
     }
 
     /// Takes one history of a session.
@@ -92,6 +92,15 @@ impl Report {
             self.detailed.remove(&least);
             self.sessions.entry(least).or_default().details.clear();
         }
+    }
+
+    pub(super) fn finished(mut self) -> Report {
+        let mut harnesses = BTreeMap::<_, Vec<_>>::new();
+        for session in self.sessions.values_mut() {
+            harnesses.entry(session.harness).or_default().extend(session.parts.values_mut());
+        }
+        harnesses.into_values().for_each(super::sample::extend);
+        self
     }
 
     pub fn is_empty(&self) -> bool {
@@ -172,6 +181,7 @@ impl Report {
             "rewrites": pruned.rewrites,
             "pings": pruned.pings,
             "recalls": pruned.recalls,
+            "variants_sampled": figures.sampled_share(),
             "variants": Value::from_iter(variants),
         });
         let members = |value| if let Value::Object(members) = value { members } else { Default::default() };

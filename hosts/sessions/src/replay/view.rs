@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jev_engine::base::words::{counted, tame};
+use jev_engine::provider::cache::MINUTE_MS;
 
 use super::causes::Cause;
 use super::figures::Figures;
@@ -31,7 +32,7 @@ impl Report {
             true => format!(
                 "{requests} in {sessions} cost {}{}. The profile {profile} would have saved {}.",
                 dollars(total.plain.dollars),
-                if self.is_simulated { " with that cache" } else { "" },
+                self.assumed(),
                 dollars_of(total.saved_by(0), total.plain.dollars),
             ),
             false => format!(
@@ -66,6 +67,14 @@ impl Report {
         }
     }
 
+    fn assumed(&self) -> String {
+        let model = self.assumptions.model.iter().map(|model| format!(" on {}", tame(model)));
+        let minutes = self.assumptions.cache_ms.map(|lifetime_ms| lifetime_ms as f64 / MINUTE_MS as f64);
+        model
+            .chain(minutes.map(|minutes| format!(" with a cache of {} min", (minutes * 10.0).round() / 10.0)))
+            .collect()
+    }
+
     /// The chains that are whole profiles, in the profiles' order.
     fn profiles(&self) -> Vec<usize> {
         let mut profiles =
@@ -76,7 +85,7 @@ impl Report {
 
     fn table(&self, by: By, total: &Figures) -> Table {
         let mut table = Table::new(&[by.name(), "requests", "paid"]);
-        table.0[0].extend(self.is_simulated.then(|| "with that cache".into()));
+        table.0[0].extend(self.assumptions.cache_ms.map(|_| "with that cache".into()));
         table.0[0].extend(
             self.profiles().into_iter().map(|at| format!("{} saves", self.chains[at].profile.name())),
         );
@@ -89,7 +98,7 @@ impl Report {
                 dollars(figures.paid())
             };
             let mut row = vec![name, figures.requests.to_string(), paid];
-            row.extend(self.is_simulated.then(|| dollars(figures.plain.dollars)));
+            row.extend(self.assumptions.cache_ms.map(|_| dollars(figures.plain.dollars)));
             row.extend(self.profiles().into_iter().map(|at| saving(&figures, at)));
             table.0.push(row);
         }
@@ -120,7 +129,7 @@ impl Report {
                 );
                 let why = match &bill.why_waiting {
                     _ if !added.is_empty() && bill.tokens != best.tokens => {
-                        format!("what it leaves out does not repay {}", added.join(" and "))
+                        format!("what it leaves out does not repay what it adds ({})", added.join(", "))
                     }
                     Some(waiting) => format!("its edits of old results had to wait ({})", tame(waiting)),
                     None => "the results hold too little that it can shorten".into(),
@@ -148,8 +157,13 @@ impl Report {
             dollars: total.saved_by(at),
             is_limit: false,
             words: format!(
-                "Use jev-wasm with profile = \"{}\" in config.toml.",
-                self.chains[at].profile.name()
+                "Use jev-wasm with profile = \"{}\" in config.toml.{}",
+                self.chains[at].profile.name(),
+                if self.chains[at].profile.may_lose_text() {
+                    " It cuts results, which the model may have to recall."
+                } else {
+                    ""
+                }
             ),
         });
         let mut advice = Vec::from_iter(
@@ -163,7 +177,7 @@ impl Report {
     fn charts(&self) -> Vec<Chart> {
         let detailed = self.sessions.values().filter(|session| !session.details.is_empty());
         let mut shown = Vec::from_iter(detailed.map(|session| (session, session.total())));
-        shown.sort_by(|a, b| b.1.paid().total_cmp(&a.1.paid()));
+        shown.sort_by(|a, b| b.1.plain.dollars.total_cmp(&a.1.plain.dollars));
         let chart = |(session, figures): (&Session, Figures)| {
             let facts = [session.harness, &session.project, session.model()];
             let result = format!("Cost {}, saves {}", dollars(figures.plain.dollars), saving(&figures, 0));
@@ -213,6 +227,12 @@ fn method(total: &Figures) -> Vec<String> {
             "Savings are of the whole bill, net of {pings} and {recalls}. The agent's behaviour is held fixed."
         ),
     ];
+    if total.sampled_share() < 1.0 {
+        let share = percent(total.sampled_share(), 1.0);
+        method.push(format!(
+            "The other profiles were run on a sample of {share}. Name one with --profile to run it on all."
+        ));
+    }
     if total.estimated > 0 {
         method.push(format!(
             "The files record no usage for {}, so those tokens are estimates.",
