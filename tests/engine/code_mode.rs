@@ -237,6 +237,6 @@ fn a_conversation_that_is_open_across_the_upgrade_keeps_its_edits() {
         assert_eq!(sent[..expected.len()], expected);
         expected = sent;
     }
-    assert!(expected.last().unwrap().to_string().contains("omitted"));
+    assert!(expected.last().unwrap().to_string().contains("same as"));
     assert_eq!(scratch.carrier(json!({"stages": []})).send(Format::Responses, &history).messages, expected);
 }

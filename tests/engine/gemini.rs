@@ -85,7 +85,7 @@ fn only_the_strings_of_a_response_change_whatever_its_shape() {
     let shortened = sent(&talk(nested(&text)));
     let pointer =
         shortened[4]["parts"][1]["function_response"]["response"]["content"][0]["text"].as_str().unwrap();
-    assert!(pointer.starts_with("[jev: 30 lines omitted"), "{pointer}");
+    assert!(pointer.starts_with("[jev: 30 lines same as"), "{pointer}");
     assert_eq!(shortened, talk(nested(pointer)));
     let referring = talk(json!({"output": text, "image": {"$ref": "a.png"}}));
     assert_eq!(sent(&referring), referring);

@@ -30,7 +30,7 @@ SCRIPTS = {
     "glance": [["read"], ["list"]],
     "delegate": [["show"], ["subagent", "subagent"]],
     "flood": [["flood"], ["recall"]],
-    "build": [["make", "make"]] * 12,
+    "build": [["make", "make"]] * 3 + [["list"]] * 10,
     "recheck": [["list"], ["make"]],
     "long": [["read"], ["flood"], ["list", "read"], ["flood"]] * 20,
 }

@@ -117,8 +117,8 @@ def test_claude_code_gets_pings_in_a_pause_and_a_batch_at_the_next_prompt(client
 
     first, *later = (request for request in client.turn("recheck").requests if request.body["max_tokens"])
     thinking = [json.dumps(request.history).count('"signature"') for request in (built, first, later[-1])]
-    assert (cuts(built), thinking) == (0, [12, 1, 3])
-    assert cuts(first) >= 10
+    assert (cuts(built), thinking) == (0, [13, 1, 3])
+    assert cuts(first) == 6
     assert not any(request.refusal or request.missed for request in later)
     assert not any(request.refusal for request in client.requests())
 
@@ -134,7 +134,7 @@ def test_codex_gets_a_batch_on_its_socket_and_goes_on_from_it(client):
     assert batches
     assert batches == [request for request in requests if request.missed]
     assert batches == [request for request in requests if request.transport == "socket"]
-    assert requests[requests.index(batches[0]) + 1].transport == "socket, continued"
+    assert (cuts(requests[-1]), requests[-1].transport) == (6, "socket, continued")
 
 
 def assert_repeats_are_shortened_and_cuts_recalled(client):
