@@ -62,7 +62,7 @@ view           4      16 B  Swept the floor.
 view           2      22 B  The kiln is warm.  [2J
 
 2 edits, 38 B. `jev-wasm prune apply` on this file approves this plan.
-Applying now rewrites 335 B of the prompt cache, which the saving repays after about 102 requests.
+Applying now rewrites 335 B of the prompt cache, which the saving repays after about 101 requests.
 ";
     assert_eq!(prune(&scratch, &["plan"]).ok(), expected);
     let plan = prune(&scratch, &["plan", "--json", "--goal", "swept floor"]).json();

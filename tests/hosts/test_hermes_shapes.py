@@ -35,3 +35,12 @@ def test_system_text_is_appended_to_a_copy(jev_wasm, api_mode, given, changed):
     shape, request = shapes.SHAPES[api_mode], copy.deepcopy(given)
     assert shapes.changed_fields(shape, request, request[shape.history], "More.") == changed
     assert request == given
+
+
+def test_the_recall_tool_is_dropped_in_each_shape(jev_wasm):
+    shapes, other = importlib.import_module("jev_wasm.hermes.shapes"), {"type": "web_search"}
+    for ours in [{"function": {"name": "jev_recall"}}, {"name": "mcp__jev_recall"}]:
+        among, alone = {"tools": [other, ours]}, {"tools": [ours], "tool_choice": "auto"}
+        shapes.drop_tool(among, "jev_recall")
+        shapes.drop_tool(alone, "jev_recall")
+        assert (among, alone) == ({"tools": [other]}, {})

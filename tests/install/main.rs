@@ -5,6 +5,7 @@ mod client;
 mod doctor;
 mod layout;
 mod proxy;
+mod recall_offer;
 mod refusals;
 #[expect(dead_code, reason = "the proxy's tests use the rest")]
 #[path = "../proxy/upstream.rs"]

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::client::{Gateway, post};
+use super::client::{Gateway, post, post_in, post_with};
 use super::user::User;
 
 const SETTINGS: &str = ".claude/settings.json";
@@ -279,4 +279,31 @@ fn codexs_trust_follows_the_hooks_position() {
     assert!(user.run("doctor").stdout.contains("does not trust"));
     user.run("install --target codex --apply").ok();
     assert!(trusted(1) && !trusted(0));
+}
+
+#[test]
+fn a_sessions_pings_end_when_its_user_leaves() {
+    let installed = Installed::new("");
+    let cache = "deadline_ms = 60000\n[[models]]\nnames = ['*']\ncache_seconds = 5\ncache_read = 0.01";
+    installed.user.write(".jev/wasm/config.toml", cache);
+    installed.user.write(".jev/wasm/pauses-v1", "10000\n".repeat(20));
+    installed.hook().ok();
+    let (url, hook) =
+        (installed.base_url(), installed.settings()["hooks"]["SessionEnd"][0]["hooks"][0]["command"].take());
+    post(&url);
+    post_in(&url, "leaves");
+    let event = json!({"hook_event_name": "SessionEnd", "session_id": "leaves"});
+    installed.user.shell(&format!("echo '{event}' | {}", hook.as_str().unwrap())).ok();
+    post_in(&url, "stays");
+    assert_eq!(installed.gateway.next_ping(), "stays");
+}
+
+#[test]
+fn doctor_tells_of_a_signed_request() {
+    let installed = Installed::new("");
+    installed.hook().ok();
+    post_with(&installed.base_url(), "authorization: AWS4-HMAC-SHA256 Credential=unused\r\n", json!({}));
+    // Its receipt is written by then.
+    installed.user.run("proxy stop").ok();
+    installed.assert_diagnosis("SigV4");
 }

@@ -38,6 +38,7 @@ def assert_each_extends_the_last(requests):
 def repeats_are_shortened(harness):
     """Over two processes. Returns the requests."""
     requests = harness.turn("look").requests + harness.turn("edit").requests
+    assert not any("jev_recall" in json.dumps(request.body) for request in requests)
     first, *later = requests[-1].results
     assert FILE_LINE in first
     assert MARKER not in first
@@ -52,7 +53,6 @@ def repeats_are_shortened(harness):
     assert any(line.get("usage") for line in lines), "no reply's usage reached the receipts"
 
     stored = harness.stored()
-    # Pi also stores the description of jev_recall, which has a marker with no words in it.
     assert not re.search(re.escape(MARKER) + r" \w", stored)
     assert stored.count(FILE_LINE) > "".join(requests[-1].results).count(FILE_LINE)
     return requests
@@ -65,6 +65,8 @@ def cut_output_is_recalled_after_a_restart(harness):
     assert model.FLOOD_LINE.format(model.FLOOD_LINES) in cut
     assert model.RECALLED not in cut
 
+    # The conversation keeps the tool, although this profile gives none.
+    harness.configure('profile = "lossless"\n')
     recall = harness.turn("recall").requests
     assert model.RECALLED in recall[-1].results[-1]
     assert_each_extends_the_last(flood + recall)

@@ -4,9 +4,7 @@ The user's own base URL is strict.py, so every request that is answered has reac
 """
 
 import json
-import os
 import re
-import signal
 import time
 
 import model
@@ -14,39 +12,7 @@ import pytest
 import strict
 from checks import MARKER
 from proxied import ClaudeCode, Codex
-
-
-class Started:
-    """Starts the harness after `wrapper`, and a new conversation unless `resumes`."""
-
-    wrapper = ()
-    resumes = False
-
-    def play(self, script, *wrapper, resumes=False):
-        self.wrapper, self.resumes = wrapper, resumes
-        return self.turn(script)
-
-    def jev(self, *arguments, status=0):
-        return self.run("jev-wasm", *arguments, status=status)
-
-    def install(self, *flags):
-        return self.jev("install", "--target", self.name, "--apply", *flags)
-
-    def diagnose(self, status=1):
-        return self.jev("doctor", "--target", self.name, status=status)
-
-    def kill_installed_proxy(self):
-        [proxy] = json.loads(self.jev("proxy", "status", "--json"))["proxies"]
-        os.kill(proxy["pid"], signal.SIGKILL)
-
-    def settings_files(self):
-        files = [self.home / name for name in self.settings]
-        return [file.read_bytes() if file.exists() else None for file in files]
-
-    def replace(self, old, new):
-        file = self.home / self.settings[0]
-        assert old in file.read_text()
-        file.write_text(file.read_text().replace(old, new))
+from started import WRAP, Started, assert_recalls
 
 
 class Claude(Started, ClaudeCode):
@@ -87,16 +53,10 @@ class CodexCli(Started, Codex):
 
 @pytest.fixture(params=[Claude, CodexCli])
 def client(request, tmp_path, tools, node24, cli, home):
-    with request.param(tmp_path, tools, node24, cli) as client:
-        (client.jev_home / "cache").symlink_to(home / "cache")
-        client.configure("deadline_ms = 60000\n")
-        client.set_up()
+    with request.param(tmp_path, tools, node24, cli).prepared(home / "cache") as client:
         yield client
-        client.jev("proxy", "stop")
-        assert [request.refusal for request in client.requests() if request.refusal or request.missed] == []
 
 
-WRAP = ("jev-wasm", "wrap")
 WRAP_LEAN = (*WRAP, "--profile", "lean")
 
 
@@ -105,15 +65,8 @@ def size(turn):
     return sum(len(re.sub(r"[\d.a-f]+", "0", json.dumps(request.body))) for request in turn.requests)
 
 
-def has_recall(turn):
-    return any("jev_recall" in name for name in strict.tools_of(turn.requests[-1].body))
-
-
-def assert_recalls(turn):
-    *_, cut, recalled = turn.requests[-1].results
-    assert model.RECALLED not in cut
-    assert model.RECALLED in recalled
-    assert sum("jev_" in name for name in strict.tools_of(turn.requests[-1].body)) == 1
+def our_tools(turn):
+    return sum("jev_" in name for name in strict.tools_of(turn.requests[-1].body))
 
 
 def test_it_sends_less_with_repeats_and_no_more_without(client):
@@ -126,7 +79,16 @@ def test_it_sends_less_with_repeats_and_no_more_without(client):
     files, (repeating, plain, _) = client.settings_files(), sizes()
     wrapped = sizes(*WRAP)
     assert client.settings_files() == files
-    assert len(re.findall(r"^jev-wasm: .*requests", wrapped[2], re.MULTILINE)) == 1
+    assert (
+        len(
+            re.findall(
+                r"^jev-wasm: .* and saved .* balanced.* would have saved (no|\S+) more",
+                wrapped[2],
+                re.MULTILINE,
+            )
+        )
+        == 1
+    )
     client.install()
     for with_repeats, without, _ in [wrapped, sizes()]:
         assert with_repeats < repeating
@@ -138,12 +100,14 @@ def test_it_sends_less_with_repeats_and_no_more_without(client):
 
 
 def test_wrap_gives_recall_and_a_resumed_conversation_keeps_its_tools(client):
-    assert_recalls(client.play("flood", *WRAP_LEAN))
+    first = client.play("flood", *WRAP_LEAN)
+    assert_recalls(first)
+    assert our_tools(first) == 1
     *_, recalled = client.play("flood", *WRAP, resumes=True).requests[-1].results
     assert model.RECALLED in recalled
 
-    assert not has_recall(client.play("glance", *WRAP))
-    assert not has_recall(client.play("glance", *WRAP_LEAN, resumes=True))
+    assert not our_tools(client.play("glance", *WRAP))
+    assert not our_tools(client.play("glance", *WRAP_LEAN, resumes=True))
 
 
 def test_the_installed_proxy_recalls_and_comes_back_after_a_kill(client):

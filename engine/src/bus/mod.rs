@@ -1,6 +1,7 @@
 //! What a host holds: the chain as configured now, and the conversations in memory.
 
 pub mod last_run;
+mod recall_offer;
 pub mod recent;
 pub mod usage_log;
 
@@ -302,7 +303,10 @@ impl<Mirror: Default> Bus<Mirror> {
             saves_copies: false,
             judge: None,
         };
-        let request = Request { cold: true, peek: false, ..conversation.request.clone() };
+        let mut request = Request { cold: true, peek: false, ..conversation.request.clone() };
+        if options.assume_recall {
+            request.recall_tool.get_or_insert_with(|| RECALL_TOOL.into());
+        }
         let mut imagined = conversation.without_past();
         let unchanged = Delta { len: imagined.outline().message_count(), changed: Vec::new() };
         let outcome = imagined.advance(means, &request, &unchanged)?;

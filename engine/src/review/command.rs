@@ -7,7 +7,7 @@ use crate::config::{Config, Profile};
 use crate::evaluator::{Environment, Evaluator, Post, Reply};
 use crate::review::assessment::Assessment;
 use crate::review::plan;
-use crate::review::preview::PrunePreview;
+use crate::review::preview::{CacheCost, PrunePreview};
 use crate::stage::chain::Options;
 use crate::turn::conversation::Conversation;
 use crate::turn::recall::Query;
@@ -16,6 +16,8 @@ const USAGE: &str = "/prune previews, /prune assess asks the evaluator, /prune a
 const OFF: &str =
     "jev-wasm is off: it makes no new edits. What was sent shortened stays so, to keep the cache.";
 const UNSEEN: &str = "No request of this conversation has been seen yet.";
+/// In requests. Few conversations go on for longer.
+const LONGEST_PAYBACK: u64 = 300;
 const SHOWN_EDITS: usize = 5;
 const SHOWN_CHARACTERS: usize = 70;
 
@@ -119,6 +121,18 @@ impl<Mirror: Default> Bus<Mirror> {
         Ok(format!("jev-wasm is on, with the profile {}, from the next request.", profile.name()))
     }
 
+    /// What would raise the bill is not offered unasked.
+    fn preview_without_losses(&self, conversation: &Conversation) -> Result<PrunePreview, Error> {
+        let mut preview = self.preview(conversation, &conversation.goal())?;
+        let is_loss =
+            |cost: &mut CacheCost| cost.repaid_after_requests.is_none_or(|count| count > LONGEST_PAYBACK);
+        if preview.cost.take_if(is_loss).is_some() {
+            preview.plans.retain(|plan| !plan.is_ready());
+            conversation.keep_plans(self.home(), &preview.plans)?;
+        }
+        Ok(preview)
+    }
+
     fn status(&self, conversation: Option<&Conversation>) -> Result<String, Error> {
         let setup = self.setup();
         let state = if setup.config.enabled { "on" } else { "off" };
@@ -161,8 +175,10 @@ impl<Mirror: Default> Bus<Mirror> {
             lines.push(format!("This model binds its thinking to what was sent, so {old}."));
         }
         if let Some(next) = setup.profile.next() {
-            let (_, outcome) =
-                self.imagine(conversation, &Options { profile: Some(next), ..self.options().clone() })?;
+            // The plugins add the tool with the profile.
+            let assume_recall = self.options().assume_recall || setup.profile == Profile::Lossless;
+            let options = Options { profile: Some(next), assume_recall, ..self.options().clone() };
+            let (_, outcome) = self.imagine(conversation, &options)?;
             let more = possible.stats.bytes_after as i64 - outcome.stats.bytes_after as i64;
             lines.push(format!(
                 "The profile {0} could save {1} more: /prune {0}",
@@ -171,7 +187,7 @@ impl<Mirror: Default> Bus<Mirror> {
             ));
         }
         if setup.config.enabled {
-            let preview = self.preview(conversation, &conversation.goal());
+            let preview = self.preview_without_losses(conversation);
             lines.extend(
                 preview
                     .map_or_else(|problem| vec![format!("Problem: {problem}")], |preview| describe(&preview)),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use jev_engine::bus::Bus;
 use jev_engine::stage::chain::Options;
 use jev_engine::turn::judging;
 use jev_proxy::upstream::parse_upstream;
@@ -54,7 +55,7 @@ impl ProxyFlags {
     }
 
     /// For a proxy on that port. No `stages` means the profile's.
-    pub fn editor(&self, stages: &[String], port: u16) -> Result<Editor> {
+    pub fn bus(&self, stages: &[String], port: u16) -> Result<Bus> {
         if self.chain.format.is_some() {
             return Err(usage_error("the proxy tells the format from the route; leave --format out"));
         }
@@ -70,7 +71,10 @@ impl ProxyFlags {
             return Err(usage_error("--upstream is the proxy's own address; give the provider's"));
         }
         let options = Options { also: self.judge.then_some(judging::STAGE), ..self.chain.options(stages) };
-        let bus = self.chain.open_with(options, None)?;
+        self.chain.open_with(options, None)
+    }
+
+    pub fn editor(&self, bus: Bus) -> Result<Editor> {
         let client = self.judge.then(|| self.evaluator.client(bus.home())).transpose()?;
         let judge = client
             .map(|client| Arc::new(Impatient::new(client, Duration::from_millis(self.judge_deadline))) as _);

@@ -137,6 +137,11 @@ export class EngineBus implements Bus {
     return JSON.parse(this.#call((engine) => engine.memorySettings()));
   }
 
+  /** Undefined until the bus has seen the session's history. */
+  offersRecall(session: string): boolean | undefined {
+    return this.#call((engine) => engine.offersRecall(session));
+  }
+
   /** Whether the session's latest request is in memory. */
   holds(session: string): boolean {
     return this.#call((engine) => engine.holds(session));

@@ -52,6 +52,8 @@ use warmer::{Warmer, Warmers};
 
 pub const PINGS_NOTICE: &str = "With an Anthropic API key, jev-wasm sends your last request again during a pause, up to six times, \
     where that is expected to cost less than losing the prompt cache. `keep_warm = false` in config.toml ends that.";
+/// The note on the receipt of such a request.
+pub const SIGNED_BODY: &str = "a header signs the body";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// An edit would make any of these false.
 const BODY_DIGESTS: [&str; 5] =
@@ -102,7 +104,7 @@ impl Proxy {
         let call = Call { route, path: request.uri.path().into(), headers: request.headers.clone() };
         let headers = &mut request.headers;
         if is_signed(headers) {
-            return Edited::unseen("a header signs the body");
+            return Edited::unseen(SIGNED_BODY);
         }
         let Some(coding) = Coding::of(headers) else {
             return Edited::unseen("the body's content coding is unknown");

@@ -77,6 +77,10 @@ impl Bus {
         py.detach(|| self.0.bill(session, &usage)).map_err(raise)
     }
 
+    fn offers_recall(&self, py: Python, session: &str) -> Option<bool> {
+        py.detach(|| self.0.offers_recall(session))
+    }
+
     fn holds(&self, py: Python, session: &str) -> bool {
         py.detach(|| self.0.find(session).is_some())
     }

@@ -5,7 +5,7 @@ use clap::Args;
 use jev_engine::base::words::{counted, tame};
 use jev_engine::bus::last_run::LastRun;
 use jev_engine::turn::outcome::StageStats;
-use jev_install::doctor::{Finding, Report, saving};
+use jev_install::doctor::{Finding, Report};
 use jev_install::harness::Places;
 use jev_install::record::Part;
 
@@ -63,7 +63,7 @@ fn finding(report: &Report, found: &Finding) -> Vec<String> {
     lines.extend(found.proxy.iter().map(|status| row("reaches", &super::proxy::describe(status))));
     lines.extend(found.recall.map(|recall| row("recall", recall)));
     if let Some(last) = &found.last_request {
-        lines.push(row("last use", &format!("{}: {}", time(last.at), saving(&last.counts))));
+        lines.push(row("last use", &format!("{}: {}", time(last.at), last.saving)));
     } else if found.harness.can_save() {
         lines.push(row("last use", "no request has come yet"));
     }

@@ -101,7 +101,8 @@ impl Proxy {
     }
 
     fn serve(&self) -> Result<()> {
-        let (editor, listener) = (self.flags.editor(&self.stages, self.port)?, listen(self.port)?);
+        let (editor, listener) =
+            (self.flags.editor(self.flags.bus(&self.stages, self.port)?)?, listen(self.port)?);
         let port = listener.local_addr()?.port();
         let status = Status {
             upstream: self.flags.upstream.clone().map(String::from),
@@ -182,7 +183,7 @@ fn status(home: &Home, is_json: bool) -> Result<()> {
         writeln!(stdout(), "{}", json!({"proxies": all}))?;
     }
     for status in all.iter().filter(|_| !is_json) {
-        writeln!(stdout(), "{}\n  {}", describe(status), jev_install::doctor::saving(&status.total))?;
+        writeln!(stdout(), "{}\n  {}", describe(status), jev_install::wrap::summary::saving(home, status))?;
         for (name, upstream) in &status.routes {
             writeln!(stdout(), "  {name} goes to {}", upstream.as_deref().unwrap_or("its provider"))?;
         }

@@ -41,7 +41,9 @@ impl Wrap {
         let (places, flags, listener) =
             (Places::new(None, &[])?, &self.flags, listen(self.port.unwrap_or(0))?);
         let port = listener.local_addr()?.port();
-        let editor = flags.editor(&[], port)?;
+        let bus = flags.bus(&[], port)?;
+        let rehearsal = bus.sibling(flags.chain.options(&[]));
+        let editor = flags.editor(bus)?;
         let cuts = !flags.dry_run && (flags.judge || needs_recall(&places.home, flags.chain.profile));
         let mut wrapped = Wrapped::new(&places, &self.command[0], &self.command[1..]);
         let program = own_path().unwrap_or("jev-wasm".into());
@@ -66,8 +68,7 @@ impl Wrap {
         let status = Status { routes: wrapped.routes.clone(), ..Status::new(Kind::Wrap, port) };
         let serving = Front::new(editor, status, flags.timeout())?.spawn(listener, &places.home)?;
         let ended = wrapped.run()?;
-        let status = serving.end();
-        tell(&wrapped.summary(&status, flags.dry_run));
+        tell(&wrapped.summary(&serving.end(), rehearsal));
         drop(wrapped);
         child::exit_as(ended)
     }

@@ -3,7 +3,7 @@
 mod requests;
 mod route;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -18,6 +18,7 @@ use jev_engine::stage::installed::is_reserved;
 use jev_engine::stage::recall_need::needs_recall;
 use jev_engine::turn::outcome::{Action, StageStats};
 use jev_proxy::control::Status;
+use jev_sessions::spending::{LastRequest, last_requests};
 use serde::Serialize;
 
 use crate::REPAIR;
@@ -25,7 +26,7 @@ use crate::compat::carrier_claims;
 use crate::edits::is_in_place;
 use crate::harness::{Harness, Places};
 use crate::record::{Install, Part, Record};
-pub use requests::saving;
+pub use requests::LastUse;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -48,7 +49,7 @@ pub struct Finding {
     /// The one that its requests reach.
     pub proxy: Option<Status>,
     pub recall: Option<&'static str>,
-    pub last_request: Option<UsageEntry>,
+    pub last_request: Option<LastUse>,
     /// Why that saved nothing, where nothing is broken.
     pub nothing_saved: Option<String>,
     pub plugin: Option<LastRun>,
@@ -63,6 +64,7 @@ struct Examination<'a> {
     cuts: bool,
     registry: Registry,
     usage: Vec<UsageEntry>,
+    last_requests: BTreeMap<String, LastRequest>,
 }
 
 /// A stage reads its settings only when a conversation opens, so one is tried.
@@ -91,6 +93,7 @@ impl Report {
         let examination = Examination {
             places,
             profile: setup.profile,
+            last_requests: last_requests(home).unwrap_or_default(),
             cuts: needs_recall(home, None),
             registry: Registry::load(&places.bus)
                 .map_err(|fault| problems.push(fault.to_string()))

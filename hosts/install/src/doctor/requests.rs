@@ -1,35 +1,54 @@
 //! What a harness's last request saved, and whether a later one went past the proxy.
 
-use jev_engine::base::words::counted;
-use jev_engine::bus::usage_log::{Counts, UsageEntry};
-use jev_engine::turn::outcome::Stats;
+use jev_engine::bus::usage_log::UsageEntry;
+use jev_proxy::SIGNED_BODY;
+use serde::Serialize;
 
 use super::{Examination, Finding};
+use crate::proxied::claude_code::SIGV4;
 use crate::proxied::transcripts;
 use crate::record::Install;
 
 /// Between a transcript's times and the proxy's.
 const SLACK_MS: u64 = 50;
-const SIGNED: &str = "a header signs the body";
 
-pub fn saving(counts: &Counts) -> String {
-    let sizes =
-        Stats { bytes_before: counts.bytes_before, bytes_after: counts.bytes_after, ..Stats::default() };
-    format!("{}, {sizes}", counted(counts.requests as usize, "request"))
+#[derive(Serialize)]
+pub struct LastUse {
+    /// Unix milliseconds.
+    pub at: u64,
+    pub saving: String,
+}
+
+/// What keeps every request like this one from being shortened.
+fn fault(last: &UsageEntry) -> Option<String> {
+    match (last.note.as_deref()?, last.status) {
+        (SIGNED_BODY, _) => Some(SIGV4.into()),
+        (note, None) => {
+            Some(format!("in its last request {note}; `jev-wasm proxy status` shows the upstream"))
+        }
+        _ => None,
+    }
 }
 
 impl Examination<'_> {
     pub fn check_requests(&self, install: &Install, found: &mut Finding) {
         let name = install.harness.name();
-        let is_its_own = |entry: &&UsageEntry| {
-            entry.carrier == name || entry.carrier == "proxy" && install.harness.proxied().is_some()
-        };
+        let is_its_own = |entry: &&UsageEntry| entry.harness() == name && entry.counts.requests > 0;
         let own = Vec::from_iter(self.usage.iter().filter(is_its_own));
-        found.last_request = own.last().map(|&last| last.clone());
-        if let Some(last) = own.last() {
-            match self.fault(last) {
-                Some(fault) => found.add_problem(fault),
-                None => found.nothing_saved = self.nothing_saved(install, last),
+        if let Some((last, priced)) = own.last().zip(self.last_requests.get(name)) {
+            found.last_request = Some(LastUse { at: priced.at, saving: priced.saving.clone() });
+            match (fault(last), last.status) {
+                (Some(fault), _) => found.add_problem(fault),
+                (_, Some(status @ 400..)) => {
+                    found.nothing_saved = Some(format!("The provider answered with status {status}."))
+                }
+                _ if last.counts.bytes_after < last.counts.bytes_before => {}
+                _ => {
+                    found.nothing_saved = priced
+                        .why_not
+                        .as_ref()
+                        .map(|why| format!("Nothing was shortened: {why}.{}", self.advice(install)))
+                }
             }
         }
         let since =
@@ -51,40 +70,13 @@ impl Examination<'_> {
         }
     }
 
-    fn fault(&self, last: &UsageEntry) -> Option<String> {
-        match (last.note.as_deref(), last.status) {
-            (Some(SIGNED), _) => Some(
-                "its last request was signed with SigV4, and a signed body cannot be shortened; use a Bedrock API \
-                 key, in AWS_BEARER_TOKEN_BEDROCK"
-                    .into(),
-            ),
-            (Some(note), None) => Some(format!("in its last request {note}; `jev-wasm proxy status` shows the upstream")),
-            _ => None,
-        }
-    }
-
-    fn nothing_saved(&self, install: &Install, last: &UsageEntry) -> Option<String> {
-        if let Some(status) = last.status.filter(|status| *status >= 400) {
-            return Some(format!("The provider answered it with status {status}."));
-        }
-        if last.counts.bytes_after < last.counts.bytes_before {
-            return None;
-        }
-        if let Some(note) = &last.note {
-            return Some(format!("Nothing was saved, because {note}."));
-        }
-        let reason = match self.profile.next() {
-            _ if self.cuts => {
-                "no result repeated another, and none was old and large enough for a cut to pay".into()
-            }
+    fn advice(&self, install: &Install) -> String {
+        match self.profile.next().filter(|_| !self.cuts).map(|next| next.name()) {
             Some(next) if install.harness.takes_plugin() => {
-                format!("no result repeated another. `/prune {}` also cuts old results", next.name())
+                format!(" `/prune {next}` also cuts old results.")
             }
-            next => format!(
-                "no result repeated another. `jev-wasm install --profile {} --apply` also cuts old results",
-                next.unwrap_or(self.profile).name()
-            ),
-        };
-        Some(format!("Nothing was saved, because {reason}."))
+            Some(next) => format!(" `jev-wasm install --profile {next} --apply` also cuts old results."),
+            None => String::new(),
+        }
     }
 }

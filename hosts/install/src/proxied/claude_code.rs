@@ -13,6 +13,8 @@ use crate::harness::{Harness, Places};
 use crate::wrap::launch::Launch;
 
 pub const RECALL: &str = "mcp__jev-wasm__jev_recall";
+pub const SIGV4: &str = "it signs its Bedrock requests with SigV4, and a signed body cannot be shortened; use a \
+    Bedrock API key, in AWS_BEARER_TOKEN_BEDROCK";
 /// The permission rules that mean our recall tool.
 const RULES: [&str; 3] = [RECALL, "mcp__jev-wasm", "mcp__jev-wasm__*"];
 const SETTINGS: &str = "settings.json";
@@ -53,8 +55,7 @@ fn bedrock(layers: &Layers) -> Result<BaseUrl> {
     ensure!(
         layers.variable("AWS_BEARER_TOKEN_BEDROCK").is_some()
             || layers.is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH"),
-        "it signs its Bedrock requests with SigV4, and a signed body cannot be shortened; use a Bedrock API key, \
-         in AWS_BEARER_TOKEN_BEDROCK"
+        SIGV4
     );
     let name = "ANTHROPIC_BEDROCK_BASE_URL";
     let region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| layers.variable(name));

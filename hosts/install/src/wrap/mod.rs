@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod launch;
+pub mod summary;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::process::{Command, ExitStatus};
 
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
+use jev_engine::bus::Bus;
 use jev_engine::store::Store;
 use jev_proxy::control::Status;
 use jev_proxy::front::{Upstreams, route_url};
@@ -126,7 +128,7 @@ impl<'a> Wrapped<'a> {
     }
 
     /// Those of this project that were written to since then.
-    pub fn transcripts_since(&self, time: u64) -> Vec<Transcript> {
+    fn transcripts_since(&self, time: u64) -> Vec<Transcript> {
         let recent = self.transcripts().into_iter().take_while(|transcript| transcript.modified >= time);
         recent.filter(|transcript| transcript.began_in(&self.project)).collect()
     }
@@ -154,12 +156,15 @@ impl<'a> Wrapped<'a> {
     }
 
     /// The line that the user gets at the end.
-    pub fn summary(&self, status: &Status, is_dry_run: bool) -> String {
-        match status.total.requests {
-            0 => "no request came through the proxy.".into(),
-            _ if is_dry_run => format!("in this dry run, {}", crate::doctor::saving(&status.total)),
-            _ => crate::doctor::saving(&status.total),
-        }
+    pub fn summary(&self, proxy: &Status, bus: Bus) -> String {
+        let transcripts = self.transcripts_since(proxy.started).into_iter().map(|transcript| transcript.path);
+        let next = (proxy.total.requests > 0)
+            .then(|| summary::next_profile(bus, transcripts.collect(), proxy.started));
+        [summary::saving(&self.places.home, proxy)]
+            .into_iter()
+            .chain(next.flatten())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn run(&self) -> Result<ExitStatus> {

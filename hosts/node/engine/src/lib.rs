@@ -129,6 +129,11 @@ impl Engine {
         self.bus.bill(session, usage).map_err(line)
     }
 
+    #[wasm_bindgen(js_name = offersRecall)]
+    pub fn offers_recall(&self, session: &str) -> Option<bool> {
+        self.bus.offers_recall(session)
+    }
+
     pub fn holds(&self, session: &str) -> bool {
         self.bus.find(session).is_some()
     }

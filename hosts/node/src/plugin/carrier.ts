@@ -91,6 +91,16 @@ export class Carrier {
     });
   }
 
+  /** Whether the model is to have `jev_recall` in this session. */
+  async offersRecall(session: string, history: History): Promise<boolean> {
+    const ask = () => this.#bus.offersRecall(session);
+    const peekAndAsk = async () => {
+      this.#transform({ ...(await history()), peek: true });
+      return ask();
+    };
+    return (await attempt(() => ask() ?? peekAndAsk())) ?? false;
+  }
+
   outdate(session: string): void {
     this.#outdated.add(session);
   }

@@ -51,7 +51,7 @@ function matchesRecall({ permission }: Rule): boolean {
 }
 
 /** The hook is not told the request's tools, so this reads the rules that OpenCode chooses them by. */
-async function offersRecall(client: Client, { sessionID, agent, tools }: Message["info"]): Promise<boolean> {
+async function allowsRecall(client: Client, { sessionID, agent, tools }: Message["info"]): Promise<boolean> {
   const [agents, session] = await Promise.all([client.app.agents(), client.session.get({ path: { id: sessionID } })]);
   const agentRules = agents.data?.find(({ name }) => name === agent)?.permission;
   if (!agentRules || tools?.[recall.name] === false) return false;
@@ -74,7 +74,7 @@ export async function server({ client, directory }: { client: Client; directory?
     const user = messages.findLast(({ info }) => info.role === "user")?.info;
     const model = user?.model?.modelID;
     const compaction = compacting.delete(session);
-    const hasRecall = !compaction && user && (await attempt(() => offersRecall(client, user)));
+    const hasRecall = !compaction && user && (await attempt(() => allowsRecall(client, user)));
     const near_limit = isNearLimit(usedTokens(messages), compactsAt.get(model) ?? 0);
     return { format: "opencode", session, model, project: directory, tools: hasRecall ? [recall.name] : [], compaction, near_limit, messages };
   }
@@ -104,7 +104,15 @@ export async function server({ client, directory }: { client: Client; directory?
     async "experimental.chat.messages.transform"(_: unknown, { messages }: { messages: Message[] }) {
       const session = messages[0]?.info?.sessionID;
       if (session === undefined) return;
-      const result = await carrier.send(() => snapshot(session, messages), warn);
+      let offers = true;
+      const result = await carrier.send(async () => {
+        const request = await snapshot(session, messages);
+        offers = await carrier.offersRecall(session, () => request);
+        return offers ? request : { ...request, tools: [] };
+      }, warn);
+      // OpenCode chooses this request's tools by that object, and does not store it again.
+      const user = messages.findLast(({ info }) => info?.role === "user")?.info;
+      if (user && !offers) user.tools = { ...user.tools, [recall.name]: false };
       if (result?.system_append) systemAppends.set(session, result.system_append);
       else systemAppends.delete(session);
       if (!result) return;

@@ -60,11 +60,13 @@ export async function setup(context: Context & V2Events): Promise<void> {
     if (ours.size === 0) void attempt(billReplies);
     ours.add(request.sessionID);
     const result = await carrier.send(
-      () => {
+      async () => {
         dropNotices(request);
         const { sessionID, model, tools = {}, messages } = request;
         const project = context.location?.directory;
-        return { format: "opencode-v2", session: sessionID, model: model?.id, project, tools: Object.keys(tools), compaction, messages };
+        const snapshot = { format: "opencode-v2", session: sessionID, model: model?.id, project, compaction, messages } as const;
+        if (!(await carrier.offersRecall(sessionID, () => snapshot))) delete tools[recall.name];
+        return { ...snapshot, tools: Object.keys(tools) };
       },
       (text) => show(request.sessionID, text),
     );

@@ -3,7 +3,7 @@
 import { kit, recall } from "../generated/constants.js";
 import type { Snapshot } from "../types.js";
 import { type PiEvents, capturePi } from "./capture.js";
-import { COMMAND, Carrier, isNearLimit } from "./carrier.js";
+import { COMMAND, Carrier, attempt, isNearLimit } from "./carrier.js";
 
 const DEFAULT_RESERVE_TOKENS = 16384;
 
@@ -53,6 +53,7 @@ export interface Pi {
   registerCommand(name: string, command: object): void;
   registerTool(tool: object): void;
   getActiveTools(): string[];
+  setActiveTools(names: string[]): void;
   getSettings?(): { compaction?: { enabled?: boolean; reserveTokens?: number } };
 }
 
@@ -75,7 +76,6 @@ function kitReceipts({ sessionManager }: Context): unknown {
 
 export function extension(pi: Pi & PiEvents): void {
   const carrier = new Carrier("pi");
-  capturePi(pi, carrier.memory);
   let systemAppend: string | undefined;
 
   const compaction = () => ({ enabled: true, reserveTokens: DEFAULT_RESERVE_TOKENS, ...pi.getSettings?.().compaction });
@@ -98,6 +98,16 @@ export function extension(pi: Pi & PiEvents): void {
     const { messages } = context.sessionManager.buildSessionProjection();
     return snapshot(context, messages.filter(({ role }) => role !== "system"));
   };
+
+  pi.on("before_agent_start", async (_: unknown, context: Context) => {
+    await attempt(async () => {
+      const [active, session] = [pi.getActiveTools(), context.sessionManager.getSessionId()];
+      const offers = await carrier.offersRecall(session, history(context));
+      if (offers === active.includes(recall.name)) return;
+      pi.setActiveTools(offers ? [...active, recall.name] : active.filter((name) => name !== recall.name));
+    });
+  });
+  capturePi(pi, carrier.memory);
 
   pi.on("context", async (event, context) => {
     const result = await carrier.send(() => snapshot(context, event.messages), (text) => show(context, text, "warning"));

@@ -68,6 +68,14 @@ class Bus:
         """Whether the session is in memory. If not, a snapshot with `"peek": True` loads it."""
         return self._bus.holds(session)
 
+    def offers_recall(self, snapshot: Snapshot) -> bool:
+        """Whether to give the model `recall_tool()` with this request. Only cut text needs it."""
+        session = snapshot["session"]
+        if (offers := self._bus.offers_recall(session)) is not None:
+            return offers
+        self._bus.transform({**snapshot, "peek": True})
+        return bool(self._bus.offers_recall(session))
+
     def recall(self, session: str, arguments: Mapping[str, object]) -> str:
         """Answer the model's call of `recall_tool()`, from this session's latest request alone."""
         return self._bus.recall(session, arguments)

@@ -4,6 +4,7 @@ mod causes;
 mod figures;
 mod meter;
 pub mod needs;
+pub mod next_profile;
 mod play;
 mod report;
 mod sample;

@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from .. import Bus, _native
+from ..types import Snapshot
 from . import host
 from .memory import Memory
-from .shapes import SHAPES, Request, changed_fields
+from .shapes import SHAPES, Request, changed_fields, drop_tool
 
 SHARED = (
     "/prune is off, because this gateway may serve several people and its settings are theirs too. "
@@ -106,18 +107,19 @@ class Plugin:
             self._warn(f"jev-wasm leaves {context['api_mode']} requests alone; it reads {', '.join(SHAPES)}.")
             return None
         before = request[shape.history]
-        result = self._bus.transform(
-            {
-                "format": shape.format,
-                "session": _session(context),
-                "messages": before,
-                "evidence": self.memory.evidence(_session(context)),
-                "model": context.get("model") or "",
-                "project": os.environ.get("TERMINAL_CWD") or os.environ.get("PWD", ""),
-                "tools": request.get("tools") or [],
-                "kit_receipts": _kit_receipts(_session(context)),
-            }
-        )
+        snapshot: Snapshot = {
+            "format": shape.format,
+            "session": _session(context),
+            "messages": before,
+            "model": context.get("model") or "",
+            "project": os.environ.get("TERMINAL_CWD") or os.environ.get("PWD", ""),
+            "kit_receipts": _kit_receipts(_session(context)),
+        }
+        if not self._bus.offers_recall(snapshot):
+            drop_tool(request, _native.RECALL_TOOL)
+        snapshot["evidence"] = self.memory.evidence(_session(context))
+        snapshot["tools"] = request.get("tools") or []
+        result = self._bus.transform(snapshot)
         after = result["messages"]
         request.update(changed_fields(shape, request, after, result.get("system_append")))
         for warning in result.get("warnings", ()):

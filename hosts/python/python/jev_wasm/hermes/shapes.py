@@ -33,6 +33,17 @@ def changed_fields(shape: Shape, request: Request, messages: list[Any], system_a
     return {shape.history: [{"role": "system", "content": system_append}, *messages]}
 
 
+def drop_tool(request: Request, name: str) -> None:
+    """With a subscription's token, Hermes gives each name a prefix. Providers refuse an empty list."""
+    tools = request.get("tools") or []
+    kept = [tool for tool in tools if not tool.get("function", tool).get("name", "").endswith(name)]
+    if kept:
+        request["tools"] = kept
+    elif tools:
+        for field in ("tools", "tool_choice", "parallel_tool_calls"):
+            request.pop(field, None)
+
+
 def _extended(prompt: object, text: str) -> object:
     if isinstance(prompt, list):
         return [*prompt, {"type": "text", "text": text}]
