@@ -68,6 +68,17 @@ fn a_diff_and_a_file_stand_for_each_other_but_added_lines_for_no_file() {
 }
 
 #[test]
+fn a_patch_in_a_script_stands_for_a_diff_but_not_for_the_file() {
+    let text = listing("kiln", 20);
+    let added: String = text.lines().map(|line| format!("+{line}\n")).collect();
+    let patch = format!("*** Begin Patch\n*** Add File: a\n{added}*** End Patch");
+    let script = || Call::new("exec", json!({"input": patch}), "Done");
+    assert_eq!(after(Format::Pi, script(), Call::read("a", &text)), text);
+    let diff = after(Format::Pi, script(), Call::shell("git diff", &format!("@@ -0,0 +1,20 @@\n{added}")));
+    assert!(diff.contains("[jev: 20 added lines same as applied input lines 3-22 of exec"), "{diff}");
+}
+
+#[test]
 fn no_line_is_counted_past_a_quoted_note() {
     let (head, tail) = (listing("head", 8), listing("tail", 8));
     let notes = format!("{head}[jev: lines 12-80 same as in read config.rs, 3 calls back]\n{tail}");

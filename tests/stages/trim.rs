@@ -207,7 +207,7 @@ fn a_note_offers_only_the_recall_tool_that_the_model_has() {
 }
 
 #[test]
-fn only_lean_cuts_huge_command_output_on_arrival_and_asking_again_gets_it_all() {
+fn only_lean_cuts_large_command_output_on_arrival_and_asking_again_gets_it_all() {
     let call = || Call::shell("make", &chatter(0, 400));
     let talk = Talk::new("Go").call(call()).call(call());
     check(&talk, |sent| assert_eq!(sent[0], chatter(0, 400)));
@@ -218,6 +218,15 @@ fn only_lean_cuts_huge_command_output_on_arrival_and_asking_again_gets_it_all() 
         assert!(sent[0].contains(" cut"));
         assert_eq!(sent[1], chatter(0, 400));
     }
+}
+
+#[test]
+fn balanced_cuts_only_huge_output_on_arrival_and_never_a_file_or_a_diff() {
+    let huge = chatter(0, 600);
+    check(&Talk::new("Go").call(Call::shell("make", &huge)), |sent| assert!(sent[0].len() < 2000));
+    check_whole(&Talk::new("Go").call(Call::read("a", &huge)));
+    check_whole(&Talk::new("Go").call(Call::shell("git status; cat a", &huge)));
+    check_whole(&Talk::new("Go").call(Call::shell("gh pr diff", &format!("@@ -1 +1 @@\n{huge}"))));
 }
 
 #[test]

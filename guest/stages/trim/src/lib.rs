@@ -23,6 +23,9 @@ use history::{History, Nature};
 use inquiry::Disclosure;
 use settings::Settings;
 
+/// Of a diff, whether or not JSON has escaped the newline before it.
+const HUNK_START: &str = "@@ -";
+
 #[derive(Deserialize)]
 #[serde(from = "Settings")]
 pub struct Trim {
@@ -124,9 +127,11 @@ impl Trim {
                     && output.call.kind != ToolKind::Read;
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
+            let size = output.item.size.saturating_sub(hidden_bytes(conversation, output.index) as u32);
+            let shows_file = || !output.call.paths.is_empty() || conversation.text(output.index).contains(HUNK_START);
             if !is_command
-                || (output.item.size as usize).saturating_sub(hidden_bytes(conversation, output.index))
-                    < threshold as usize
+                || size < threshold
+                || size < limits.file_arrival_bytes && shows_file()
                 || output.call.is_recall()
                 || self.history.is_pointed_at(conversation, output.index)
             {

@@ -1,4 +1,4 @@
-//! How hard to cut. xtask/fit/fit_trim.py chooses the two levels' numbers.
+//! How hard to cut. xtask/fit/fit_trim.py searches for the two levels' numbers.
 
 use serde::Deserialize;
 
@@ -27,6 +27,7 @@ pub struct Settings {
     write_calls: Option<usize>,
     arrival_bytes: Option<u32>,
     bound_arrival_bytes: Option<u32>,
+    file_arrival_bytes: Option<u32>,
     arrival_share: Option<f32>,
     /// The rest are for judged trimming.
     pub judge: Disclosure,
@@ -53,6 +54,8 @@ pub struct Limits {
     /// Command output of this size is cut on arrival. A bound model seldom gives a second chance.
     pub arrival_bytes: u32,
     pub bound_arrival_bytes: u32,
+    /// It has to be this large too if it shows a file or a diff, which the agent is likely to read through.
+    pub file_arrival_bytes: u32,
     pub arrival_share: f32,
 }
 
@@ -65,23 +68,25 @@ const BALANCED: Limits = Limits {
     write_calls: 5,
     turn_calls: 70,
     mention_calls: 30,
-    arrival_bytes: u32::MAX,
-    bound_arrival_bytes: u32::MAX,
-    arrival_share: 0.3,
+    arrival_bytes: 20_000,
+    bound_arrival_bytes: 20_000,
+    file_arrival_bytes: u32::MAX,
+    arrival_share: 0.05,
 };
 
 const LEAN: Limits = Limits {
-    least_bytes: 400,
+    least_bytes: 300,
     read_share: 0.02,
     search_share: 0.04,
     output_share: 0.02,
-    read_calls: 4,
-    write_calls: 5,
+    read_calls: 0,
+    write_calls: 2,
     turn_calls: 100,
     mention_calls: 0,
     arrival_bytes: 3000,
     bound_arrival_bytes: 3000,
-    arrival_share: 0.2,
+    file_arrival_bytes: 0,
+    arrival_share: 0.05,
 };
 
 impl Settings {
@@ -101,6 +106,7 @@ impl Settings {
             write_calls: self.write_calls.unwrap_or(level.write_calls),
             arrival_bytes: self.arrival_bytes.unwrap_or(level.arrival_bytes),
             bound_arrival_bytes: self.bound_arrival_bytes.unwrap_or(level.bound_arrival_bytes),
+            file_arrival_bytes: self.file_arrival_bytes.unwrap_or(level.file_arrival_bytes),
             arrival_share: self.arrival_share.unwrap_or(level.arrival_share),
         }
     }

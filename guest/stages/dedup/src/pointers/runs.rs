@@ -84,6 +84,8 @@ impl Search<'_> {
         let mut equal = |ours: Line, theirs: Line| {
             self.effort_left -= effort(ours);
             match (likeness, theirs.lead) {
+                // Escaped text will do to say what a diff adds, but not to be quoted in an edit.
+                _ if source.is_script && ours.lead != Lead::Added => false,
                 (Likeness::Whole, _) => arriving.whole(ours) == source.whole(theirs),
                 (_, Lead::Removed) => false,
                 // To quote such a line, the agent would have to pick a diff apart.

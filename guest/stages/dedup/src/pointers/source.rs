@@ -27,6 +27,8 @@ pub struct Source {
     pub is_ordered: bool,
     /// The model cannot tell a quoted note from a real one, so it could not count the lines after it.
     pub first_note: Option<usize>,
+    /// The model reads its text as string literals, with their escapes.
+    pub is_script: bool,
     hunks: Vec<Range<usize>>,
     joins: Vec<u32>,
 }
@@ -51,6 +53,7 @@ impl Source {
 
     pub fn of_call(conversation: &Conversation, call: Index) -> Source {
         let mut source = Source::new(conversation, call, call);
+        source.is_script = conversation.call(call).is_some_and(|call| call.tool == "exec");
         if source.text.contains("*** Begin Patch") {
             source.hunks.push(0..source.text.len());
         }
@@ -66,6 +69,7 @@ impl Source {
             hidden: Vec::new(),
             is_ordered: false,
             first_note: first_note(&text),
+            is_script: false,
             hunks: Vec::new(),
             joins: conversation.item(item).joins.clone(),
             text,
