@@ -4,7 +4,7 @@ use serde_json::json;
 
 use jev_testing::expand::assert_expands;
 use jev_testing::sent::{assert_only_results_differ, outputs};
-use jev_testing::{Format, Scratch, Talk, generate, recall_key, slow_fields};
+use jev_testing::{Format, Scratch, Talk, Turn, generate, recall_key, slow_fields};
 
 const TURNS: usize = 40;
 
@@ -68,10 +68,13 @@ fn what_was_sent_changes_only_in_an_announced_batch_even_across_restarts() {
 }
 
 #[test]
-fn a_bound_model_never_sees_earlier_text_change() {
+fn a_bound_model_sees_earlier_text_change_only_at_a_new_prompt() {
     check(|format, talk, scratch| {
         let replies = scratch.carrier(json!({})).play_slowly(format, talk, "claude-fable-5-1");
-        assert!(replies.windows(2).all(|pair| pair[1].messages.starts_with(&pair[0].messages)));
+        for (pair, request) in replies.windows(2).zip(talk.requests().skip(1)) {
+            let is_prompt = matches!(request.0.last(), Some(Turn::User(_)));
+            assert!(is_prompt || pair[1].messages.starts_with(&pair[0].messages));
+        }
         assert_expands(format, &talk.render(format), &replies.last().unwrap().messages);
     });
 }

@@ -128,7 +128,8 @@ impl Trim {
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
             let size = output.item.size.saturating_sub(hidden_bytes(conversation, output.index) as u32);
-            let shows_file = || !output.call.paths.is_empty() || conversation.text(output.index).contains(HUNK_START);
+            let shows_file =
+                || !output.call.paths.is_empty() || conversation.text(output.index).contains(HUNK_START);
             if !is_command
                 || size < threshold
                 || size < limits.file_arrival_bytes && shows_file()
