@@ -270,8 +270,14 @@ impl<'a> Plan<'a> {
     }
 
     fn write(&mut self) -> Result<()> {
-        if let Some(service) = &self.service {
-            self.transaction.stage(&self.places.home.path().join(service::FILE), service.content()?)?;
+        let service_file = self.places.home.path().join(service::FILE);
+        if let Some(mut service) = self.service.clone() {
+            // New routes come first and old ones go last, so that no kill leaves a base URL without its upstream.
+            let mut routes =
+                Service::load(&self.places.home).ok().flatten().map(|old| old.routes).unwrap_or_default();
+            routes.extend(service.routes);
+            service.routes = routes;
+            self.transaction.write_first(&service_file, service.content()?)?;
         }
         self.flush()?;
         for at in 0..self.jobs.len() {
@@ -288,6 +294,9 @@ impl<'a> Plan<'a> {
                 }
             }
             self.record.installs.push(install);
+        }
+        if let Some(service) = &self.service {
+            self.transaction.stage(&service_file, service.content()?)?;
         }
         let (made, emptied) = self.transaction.folders();
         self.record.folders.extend(made);

@@ -115,6 +115,14 @@ impl Transaction {
         Ok(())
     }
 
+    /// Writes this one now, while the others stay staged.
+    pub fn write_first(&mut self, path: &Path, content: Content) -> Result<()> {
+        let others = std::mem::take(&mut self.staged);
+        let written = self.stage(path, content).and_then(|()| self.flush());
+        self.staged = others;
+        written
+    }
+
     /// Lets another program change a file, and puts the file back. Returns what the program had left.
     pub fn observe(&mut self, path: &Path, program: impl FnOnce() -> Result<()>) -> Result<Content> {
         let before = on_disk(path)?;
