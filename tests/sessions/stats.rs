@@ -96,6 +96,17 @@ fn a_plugins_reply_is_joined_to_its_request() {
 }
 
 #[test]
+fn replies_that_come_after_the_next_request_still_find_their_own() {
+    let request = |model| receipt(0, [0; 3], json!({"model": model}));
+    let reply = |input| receipt(0, [0, input, 0], json!({"requests": 0}));
+    let receipts = [request("a"), request("b"), reply(1), request("c"), reply(2), reply(3)];
+    let scratch = Scratch::new();
+    scratch.write(FILE, lines(&receipts));
+    let groups = scratch.run(&["stats", "--json", "--by", "model"]).json()["groups"].take();
+    assert_eq!([0, 1, 2].map(|at| &groups[at]["usage"]["input"]), [1, 2, 3]);
+}
+
+#[test]
 fn a_receipt_counts_the_agents_steps() {
     let (scratch, text) = (Scratch::new(), listing("kiln", 30));
     let failed = Call { failed: true, ..Call::write("b.rs", "x") };

@@ -6,6 +6,9 @@ use super::{Steps, Usage, UsageEntry};
 use crate::provider::cache::HOUR_MS;
 use crate::provider::usage::{Calibration, usual_tokens_per_byte};
 
+/// The longest run of requests whose replies each came late.
+const LATE_REPLIES: usize = 1000;
+
 /// Gives every entry its `plain` usage. Those that a fold has settled keep theirs.
 pub fn settle(entries: Vec<UsageEntry>) -> Vec<UsageEntry> {
     let mut entries = join_replies(entries);
@@ -29,19 +32,25 @@ pub fn settle(entries: Vec<UsageEntry>) -> Vec<UsageEntry> {
 }
 
 fn join_replies(entries: Vec<UsageEntry>) -> Vec<UsageEntry> {
-    let (mut joined, mut awaiting) = (Vec::<UsageEntry>::new(), HashMap::new());
+    let (mut joined, mut requests) = (Vec::<UsageEntry>::new(), HashMap::<_, Vec<usize>>::new());
     for entry in entries {
-        let (counts, session) = (&entry.counts, entry.labels.session.clone());
-        if counts.requests > 0 && counts.usage.input == 0 {
-            awaiting.insert(session, joined.len());
-        } else if counts.requests + counts.pings == 0 {
-            // A reply to a request that the plugin never saw, such as one for a title, has no model to price it by.
-            if let Some(at) = awaiting.remove(&session) {
-                (joined[at].counts.usage, joined[at].counts.plain) = (counts.usage, None);
-            }
+        let (counts, own) = (&entry.counts, requests.entry(entry.labels.session.clone()).or_default());
+        if counts.requests + counts.pings > 0 {
+            own.extend((counts.requests == 1 && counts.usage.input == 0).then_some(joined.len()));
+            joined.push(entry);
             continue;
         }
-        joined.push(entry);
+        // A plugin may hear of a reply only after the next request. A second reply in a row shows that, and
+        // each moves back by one. A reply to a request that the plugin never saw has no model to price it by.
+        let recent = &own[own.len().saturating_sub(LATE_REPLIES)..];
+        let Some(unbilled) = recent.iter().rposition(|&at| joined[at].counts.usage.input == 0) else {
+            continue;
+        };
+        let mut usage = counts.usage;
+        for &at in recent[unbilled..].iter().rev() {
+            joined[at].counts.plain = None;
+            usage = std::mem::replace(&mut joined[at].counts.usage, usage);
+        }
     }
     joined
 }
