@@ -3,7 +3,7 @@
 use jev_engine::contract::{Body, Status};
 use serde_json::{Value, json};
 
-use jev_testing::{Format, Scratch, listing};
+use jev_testing::{Call, Format, Scratch, Talk, fixture, listing};
 
 fn contents(calls: &[Value], answers: &[Value]) -> Vec<Value> {
     let parts =
@@ -89,4 +89,13 @@ fn only_the_strings_of_a_response_change_whatever_its_shape() {
     assert_eq!(shortened, talk(nested(pointer)));
     let referring = talk(json!({"output": text, "image": {"$ref": "a.png"}}));
     assert_eq!(sent(&referring), referring);
+}
+
+#[test]
+fn a_stage_that_was_built_before_the_format_works_on_it() {
+    let talk = |output: &str| Talk::new("Go").call(Call::shell("make", output)).render(Format::Gemini);
+    let scratch = Scratch::new();
+    let carrier = scratch.carrier(json!({"stages": [fixture("frozen/hello-2.0.0.wasm")]}));
+    let sent = carrier.send(Format::Gemini, &talk(&format!("café\n{}", "x".repeat(3000)))).messages;
+    assert_eq!(sent, talk("café\n[a very long line was left out]"));
 }
