@@ -71,7 +71,7 @@ def node20():
 
 @pytest.fixture(scope="session")
 def node24():
-    return only(TOOLS, "node-24/bin/node")
+    return only(TOOLS, "node-24.16/bin/node")
 
 
 @pytest.fixture(scope="session")

@@ -116,6 +116,7 @@ fn a_missing_or_damaged_package_is_named() {
 fn what_the_user_switched_off_stays_off() {
     let user = User::new();
     user.add_program("hermes", "exit 1");
+    user.add_program("openclaw", "exit 1");
     let claude = r#"{"disableAllHooks": true, "permissions": {"deny": ["mcp__jev-wasm"]}}"#;
     user.write(".claude/settings.json", claude);
     user.write(".codex/config.toml", "[features]\nhooks = false\n");
@@ -143,4 +144,24 @@ fn bad_usage_exits_2() {
     }
     assert!(user.run("install --home nowhere").error().contains("no such folder"));
     assert!(user.run("install --all --root pi=x --root codex=x").error().contains("cannot both"));
+}
+
+#[test]
+fn openclaw_gets_its_context_engine_unless_it_has_another() {
+    let (user, file) = (User::new(), ".openclaw/openclaw.json");
+    user.add_program("openclaw", "exit 1");
+    let other = json!({"plugins": {"slots": {"contextEngine": "mine"}}});
+    user.write(file, other.to_string());
+    assert!(user.run("install --target openclaw --apply").ok().contains("names another engine"));
+    assert_eq!(user.json(file), other);
+
+    let own = json!({"plugins": {"slots": {"contextEngine": "legacy"}}});
+    user.write(file, own.to_string());
+    user.run("install --target openclaw --memory --apply").ok();
+    let plugins = &user.json(file)["plugins"];
+    assert_eq!(plugins["slots"]["contextEngine"], "jev-wasm-context");
+    assert_eq!(plugins["load"]["paths"].as_array().unwrap().len(), 2);
+    assert!(user.run("install --target openclaw --apply").ok().contains("Nothing to change"));
+    user.run("uninstall --apply").ok();
+    assert_eq!(user.json(file), own);
 }

@@ -31,6 +31,8 @@ SCRIPTS = {
     "delegate": [["show"], ["subagent", "subagent"]],
     "flood": [["flood"], ["recall"]],
     "build": [["make", "make"]] * 3 + [["list"]] * 10,
+    "survey": [["read", "read"], ["show"], ["flood"]],
+    "recall": [["recall"]],
     "recheck": [["list"], ["make"]],
     "long": [["read"], ["flood"], ["list", "read"], ["flood"]] * 20,
 }
@@ -173,6 +175,8 @@ def tool_call(action, body, project):
     tools = tools_of(body)
 
     def shell(command):
+        if "process" in tools:
+            return "exec", {"command": command}, None
         if "exec" in tools:
             return "exec", f"text((await tools.exec_command({json.dumps({'cmd': command})})).output)", None
         return (
@@ -184,6 +188,8 @@ def tool_call(action, body, project):
     match action:
         case "read" if "Read" in tools:
             return "Read", {"file_path": str(project / "inventory.py")}, None
+        case "read" if "read" in tools:
+            return "read", {"path": str(project / "inventory.py")}, None
         case "read" | "show":
             return shell("cat inventory.py")
         case "list":

@@ -20,7 +20,7 @@ const CRATES: [(&str, &str, &[&str]); 2] = [
 
 /// The directory that holds Node 24 and its npm.
 pub fn runtimes(sh: &Shell) -> Result<PathBuf> {
-    Ok(tools::conda(sh, "node-24", &["nodejs=24.13.0"])?.join("bin"))
+    Ok(tools::conda(sh, "node-24.16", &["nodejs=24.16.0"])?.join("bin"))
 }
 
 /// From its makers' npm package, since conda-forge's Bun is older than the one inside OpenCode.

@@ -280,7 +280,7 @@ impl<Mirror: Default> Bus<Mirror> {
         {
             kept.bytes = held.conversation.outline().raw_bytes();
         }
-        if let Some(book) = self.receipts.get().filter(|_| !request.peek) {
+        if let Some(book) = self.receipts.get().filter(|_| !request.peek && !request.partial) {
             // A home that cannot be written has had its warning from the ledger.
             let _ = book.write(&*self.home, UsageEntry::of(&held.conversation, &outcome));
         }

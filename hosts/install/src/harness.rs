@@ -78,7 +78,7 @@ impl Harness {
 
     /// Whether it lets a plugin change the outgoing request.
     pub fn takes_plugin(self) -> bool {
-        matches!(self, Harness::Pi | Harness::Opencode | Harness::Hermes)
+        matches!(self, Harness::Pi | Harness::Opencode | Harness::Hermes | Harness::Openclaw)
     }
 
     /// Whether its requests can be shortened, by a plugin or the proxy.

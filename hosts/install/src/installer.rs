@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
+use jev_engine::compat::bus_v1;
 use jev_engine::config::{self, Config, Profile};
 use jev_engine::stage::recall_need::needs_recall;
 use jev_engine::store::Store;
@@ -174,7 +175,8 @@ impl Scope<'_> {
         let mut claims = CarrierClaims::new(&self.places.bus, force_carrier);
         for at in 0..plan.sections.len() {
             let harness = plan.sections[at].harness;
-            if harness.takes_plugin() && self.uses_bus && plan.sections[at].skipped.is_none() {
+            if bus_v1::HOSTS.contains(&harness.name()) && self.uses_bus && plan.sections[at].skipped.is_none()
+            {
                 let will_carry = plan.will_have(|install| install.harness == harness && install.carries());
                 claims.plan(&mut plan.sections[at], will_carry)?;
             }

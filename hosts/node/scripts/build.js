@@ -29,5 +29,6 @@ writeFileSync("src/generated/constants.ts", lines.join(""));
 
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
 // One file, because each module costs the start about as much as a whole warm turn.
-buildSync({ entryPoints: ["src/index.ts"], outdir: "dist", bundle: true, format: "esm", platform: "node", target: "node20" });
+const bundled = { outdir: "dist", bundle: true, format: "esm", platform: "node", target: "node20", external: ["openclaw"] };
+buildSync({ entryPoints: ["src/index.ts", "src/openclaw.ts"], ...bundled });
 buildSync({ entryPoints: ["src/opencode.ts"], outdir: "dist", format: "esm" });

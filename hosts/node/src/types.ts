@@ -36,6 +36,10 @@ export interface Snapshot<Message = unknown> {
   compaction?: boolean;
   /** The harness is about to compact, so the prompt cache is not worth keeping. */
   near_limit?: boolean;
+  /** `arrivals` where earlier messages can no longer be changed, or `nothing` for redactions alone. */
+  may_edit?: "anything" | "arrivals" | "nothing";
+  /** More results will join it before it is sent, so it leaves no receipt. */
+  partial?: boolean;
   /** Only replay what was sent: no new edit, and no record. */
   peek?: boolean;
 }

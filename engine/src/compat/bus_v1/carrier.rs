@@ -42,6 +42,9 @@ fn take_slot(folder: &dyn Folder, host: &str) -> Result<Registry, Fault> {
 
 /// Takes the slot of `host`, so that the old packages' carriers stand down. No v1 stage is ever run.
 pub fn join(folder: &dyn Folder, host: &str) -> Standing {
+    if !super::HOSTS.contains(&host) {
+        return Standing { carries: true, warnings: Vec::new() };
+    }
     let standing = take_slot(folder, host).and_then(|registry| {
         if let Some(holder) = registry.carrier(host).filter(|holder| holder != PACKAGE) {
             let warning = format!(

@@ -7,7 +7,7 @@ mod stage;
 
 pub use carrier::{Standing, claim, join, leave, register_stage};
 pub use folder::{FILE, Folder, Lock};
-pub use registry::{Registration, Registry, Report};
+pub use registry::{HOSTS, Registration, Registry, Report};
 pub use stage::answer;
 
 pub const PACKAGE: &str = "jev-wasm";

@@ -11,7 +11,7 @@ use crate::base::json::{Fields, Json};
 
 const SCHEMA: &str = "jev-bus.v1";
 const SIZE_LIMIT: usize = 256_000;
-const HOSTS: [&str; 3] = ["pi", "opencode", "hermes"];
+pub const HOSTS: [&str; 3] = ["pi", "opencode", "hermes"];
 const CLAIMS: [&str; 6] = [
     "tool-result:read",
     "tool-result:*",

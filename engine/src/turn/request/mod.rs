@@ -41,6 +41,8 @@ pub struct Request {
     /// What the host retrieved from memory. It counts only in a conversation's first request.
     pub evidence: Option<String>,
     pub may_edit: MayEdit,
+    /// More results will join it before it is sent, so it is no request to count.
+    pub partial: bool,
     /// The cache markers in its messages outrank this.
     pub cache: Stated,
     /// What the provider billed for the request before it, where the carrier says so only now.
@@ -120,7 +122,14 @@ impl Request {
             session: session.ok_or_else(|| bad_field("session", expected))?,
             model: string("model", "a string")?.unwrap_or_default().into(),
             recall_tool: recall_tool(tools),
-            may_edit: if asks_for_compaction { MayEdit::Nothing } else { MayEdit::Anything },
+            may_edit: match given("may_edit").map(|value| value.string().unwrap_or_default()).as_deref() {
+                _ if asks_for_compaction => MayEdit::Nothing,
+                None | Some("anything") => MayEdit::Anything,
+                Some("arrivals") => MayEdit::Arrivals,
+                Some("nothing") => MayEdit::Nothing,
+                Some(_) => return Err(bad_field("may_edit", "anything, arrivals or nothing")),
+            },
+            partial: flag("partial")?,
             cache: Stated {
                 lifetime_ms: number("cache_seconds")?
                     .map(|seconds| (seconds * 1000.0) as u64)

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::plugins::{PLUGIN_FOLDER, lists_us};
+use super::plugins::{PLUGIN_FOLDER, openclaw_refuses};
 use super::{Builder, Means, shell, skill};
-use crate::document::{Document, keys};
+use crate::NAME;
+use crate::document::Document;
 use crate::harness::Harness;
 use crate::proxied::{claude_code, codex, gemini};
 use crate::record::Part;
@@ -78,11 +79,7 @@ impl Builder<'_> {
         let path = self.openclaw_config()?;
         let config = Document::load(&path)?;
         self.server(&path, &["mcp", "servers"], json!({}));
-        if config.get(&keys(&["plugins", "enabled"])) == Some(&json!(false))
-            || lists_us(&config, &["plugins", "deny"]) == Some(true)
-            || lists_us(&config, &["plugins", "allow"]) == Some(false)
-                && !config.list(&keys(&["plugins", "allow"]))?.is_empty()
-        {
+        if openclaw_refuses(&config, NAME)? {
             self.note("No hooks: plugins.enabled, allow or deny keeps our plugin out, and stays as it is.");
             return Ok(());
         }

@@ -119,7 +119,7 @@ impl<'a> Builder<'a> {
         self.add(part, path, Shape::Setting { keys, value: value.clone(), replaced }, Means::Value(value));
     }
 
-    fn setting(&mut self, part: Part, path: &Path, keys: Keys, value: Value) -> Result<()> {
+    pub fn setting(&mut self, part: Part, path: &Path, keys: Keys, value: Value) -> Result<()> {
         let found = Document::load(path)?.get(&keys).cloned();
         let replaced = self.replaced_before(path, &keys).unwrap_or(found);
         self.add_setting(part, path, keys, value, replaced);

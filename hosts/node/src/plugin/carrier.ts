@@ -1,7 +1,7 @@
-/** What the three plugins share: a bus that never throws into its harness. */
+/** What the plugins share: a bus that never throws into its harness. */
 
 import { EngineBus, type Pressure, type Standing, type Step } from "../engine.js";
-import type { Result, Snapshot } from "../types.js";
+import type { Options, Result, Snapshot } from "../types.js";
 import { Memory } from "./memory.js";
 
 export const COMMAND = { name: "prune", description: "Show what jev-wasm saves, approve more, or set its profile" };
@@ -40,6 +40,7 @@ export async function attempt<T>(action: () => T | Promise<T>): Promise<T | unde
 
 export class Carrier {
   readonly memory: Memory;
+  readonly #options: Options;
   #started: EngineBus | undefined;
   readonly #shown = new Set<string>();
   readonly #standing: Standing;
@@ -48,7 +49,8 @@ export class Carrier {
   /** Sessions whose harness has changed the history since their last request. */
   readonly #outdated = new Set<string>();
 
-  constructor(harness: "pi" | "opencode") {
+  constructor(harness: "pi" | "opencode" | "openclaw", options: Options = {}) {
+    this.#options = options;
     this.memory = new Memory(harness, () => this.#bus);
     try {
       this.#standing = this.#bus.join(harness);
@@ -58,7 +60,7 @@ export class Carrier {
   }
 
   get #bus(): EngineBus {
-    return (this.#started ??= new EngineBus({}, { isChecked: false }));
+    return (this.#started ??= new EngineBus(this.#options, { isChecked: false }));
   }
 
   /** Undefined if the request must go out as it came. */
@@ -99,6 +101,15 @@ export class Carrier {
       return ask();
     };
     return (await attempt(() => ask() ?? peekAndAsk())) ?? false;
+  }
+
+  /** The same for a harness that cannot wait. After a change of profile it is false until the session's next request. */
+  offersRecallNow(session: string): boolean {
+    try {
+      return this.#bus.offersRecall(session) ?? false;
+    } catch {
+      return false;
+    }
   }
 
   outdate(session: string): void {

@@ -21,6 +21,8 @@ class Snapshot(_Snapshot, total=False):
     cold: bool
     compaction: bool
     near_limit: bool
+    may_edit: Literal["anything", "arrivals", "nothing"]
+    partial: bool
     peek: bool
     receipts: Sequence[Any]
     kit_receipts: object
