@@ -25,6 +25,11 @@ function inOpenClaw(name, config) {
     hooks.before_message_write({ message }, context);
     transcript.push(message);
   }
+  async function finish([, message]) {
+    const { toolCallId, content } = message;
+    const event = { toolCallId, toolName: "read", args: {}, result: { content } };
+    return { ...message, ...(toolCallId === "blocked" ? undefined : (await hooks.result(event, context))?.result) };
+  }
   return {
     transcript,
     warnings,
@@ -41,11 +46,6 @@ function inOpenClaw(name, config) {
     async reads(...ids) {
       const pairs = ids.map((id) => read(id, id === "blocked" ? "Denied." : FILE, `${id}.js`));
       write({ role: "assistant", content: pairs.flatMap(([call]) => call.content) });
-      const finish = async ([, message]) => {
-        const { toolCallId, content } = message;
-        const event = { toolCallId, toolName: "read", args: {}, result: { content } };
-        return { ...message, ...(toolCallId === "blocked" ? undefined : (await hooks.result(event, context))?.result) };
-      };
       const sent = (await Promise.all(pairs.toReversed().map(finish))).toReversed();
       sent.forEach(write);
       return sent;
