@@ -102,12 +102,12 @@ fn on_a_large_input_the_other_profiles_are_scaled_from_a_sample() {
 #[ignore = "needs JEV_CORPUS"]
 fn each_profile_keeps_its_promise_on_each_corpus() {
     // The most of the whole bill that is left, and of recalls for each request.
-    let promises = [("lossless", 0.975, 0.001), ("balanced", 0.93, 0.03), ("lean", 0.91, 0.05)];
+    let promises = [("lossless", 0.98, 0.001), ("balanced", 0.96, 0.03), ("lean", 0.94, 0.05)];
     for (files, (profile, bill, recalls)) in
         corpora().iter().flat_map(|files| promises.map(|promise| (files, promise)))
     {
         let mut arguments =
-            vec!["replay", "--quick", "--json", "--model", "gpt-6.3-astra", "--profile", profile];
+            vec!["replay", "--quick", "--json", "--model", "claude-opus-5-6", "--ttl", "1h", "--profile", profile];
         arguments.extend(files.iter().map(|file| file.to_str().unwrap()));
         let total = Scratch::new().run(&arguments).json()["total"].take();
         let figure = |place: &str| total.pointer(place).unwrap().as_f64().unwrap();

@@ -71,7 +71,7 @@ impl<'a> Script<'a> {
         let recorded = || history.entries.iter().filter_map(|entry| entry.reply.usage);
         let cache = Stated {
             lifetime_ms: assumptions.cache_ms.or_else(|| {
-                recorded_lifetime_ms(assumptions.model.as_ref().unwrap_or(&history.request.model), recorded())
+                recorded_lifetime_ms(&history.request.model, recorded())
             }),
             write: assumptions.cache_write,
         };
@@ -239,11 +239,12 @@ impl<'a> Script<'a> {
     }
 }
 
-/// Claude's usage says which cache was written. Other providers have their own lifetime.
+/// The recorded hits go with it, whichever model's prices are taken. Claude's usage says which cache was written.
 fn recorded_lifetime_ms(model: &str, usages: impl Iterator<Item = Usage>) -> Option<u64> {
     let (all, long) =
         usages.fold((0, 0), |(all, long), usage| (all + usage.cache_write, long + usage.cache_write_1h));
-    Model::named(model, &[]).is_claude.then_some(if 2 * long > all { HOUR_MS } else { SHORT_CACHE_MS })
+    let model = Model::named(model, &[]);
+    model.is_claude.then_some(if 2 * long > all { HOUR_MS } else { SHORT_CACHE_MS }).or(model.usual_lifetime_ms)
 }
 
 /// Divides each of the total's counts in proportion to the estimates, with nothing lost to rounding.
