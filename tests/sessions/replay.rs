@@ -106,8 +106,17 @@ fn each_profile_keeps_its_promise_on_each_corpus() {
     for (files, (profile, bill, recalls)) in
         corpora().iter().flat_map(|files| promises.map(|promise| (files, promise)))
     {
-        let mut arguments =
-            vec!["replay", "--quick", "--json", "--model", "claude-opus-5-6", "--ttl", "1h", "--profile", profile];
+        let mut arguments = vec![
+            "replay",
+            "--quick",
+            "--json",
+            "--model",
+            "claude-opus-5-6",
+            "--ttl",
+            "1h",
+            "--profile",
+            profile,
+        ];
         arguments.extend(files.iter().map(|file| file.to_str().unwrap()));
         let total = Scratch::new().run(&arguments).json()["total"].take();
         let figure = |place: &str| total.pointer(place).unwrap().as_f64().unwrap();

@@ -70,9 +70,9 @@ impl<'a> Script<'a> {
         outline.update(&outline.delta(&messages), &[]);
         let recorded = || history.entries.iter().filter_map(|entry| entry.reply.usage);
         let cache = Stated {
-            lifetime_ms: assumptions.cache_ms.or_else(|| {
-                recorded_lifetime_ms(&history.request.model, recorded())
-            }),
+            lifetime_ms: assumptions
+                .cache_ms
+                .or_else(|| recorded_lifetime_ms(&history.request.model, recorded())),
             write: assumptions.cache_write,
         };
         let mut script = Script {
@@ -244,7 +244,10 @@ fn recorded_lifetime_ms(model: &str, usages: impl Iterator<Item = Usage>) -> Opt
     let (all, long) =
         usages.fold((0, 0), |(all, long), usage| (all + usage.cache_write, long + usage.cache_write_1h));
     let model = Model::named(model, &[]);
-    model.is_claude.then_some(if 2 * long > all { HOUR_MS } else { SHORT_CACHE_MS }).or(model.usual_lifetime_ms)
+    model
+        .is_claude
+        .then_some(if 2 * long > all { HOUR_MS } else { SHORT_CACHE_MS })
+        .or(model.usual_lifetime_ms)
 }
 
 /// Divides each of the total's counts in proportion to the estimates, with nothing lost to rounding.
