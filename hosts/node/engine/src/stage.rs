@@ -115,7 +115,12 @@ impl Instance {
             }),
         };
         let mut answer = None;
-        let mut lift = |memory, pointer| match Reader::answer(&memory, pointer, encoding) {
+        let mut lift = |memory: Uint8Array, pointer| match Reader::answer(
+            &|at| memory.subarray(at.start, at.end).to_vec(),
+            memory.length(),
+            pointer,
+            encoding,
+        ) {
             Ok(value) => answer.replace(value).and(None),
             Err(Failure::Output) => Some("output".into()),
             Err(_) => Some("trap".into()),

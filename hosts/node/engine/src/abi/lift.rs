@@ -1,12 +1,13 @@
 //! Reads a stage's answer from its memory, and trusts none of it.
 
+use std::ops::Range;
+
 use jev_engine::stage::runtime::{Failure, OUTPUT_LIMIT};
-use js_sys::Uint8Array;
 
 use super::{Encoding, Layout, Type, place};
 
 pub struct Reader<'a> {
-    memory: &'a Uint8Array,
+    memory: &'a dyn Fn(Range<u32>) -> Vec<u8>,
     memory_size: u64,
     encoding: Encoding,
     /// Many strings or lists may share the same bytes, so the memory limit does not bound an answer.
@@ -19,9 +20,14 @@ pub trait Lift: Type + Sized {
 }
 
 impl Reader<'_> {
-    pub fn answer<T: Lift>(memory: &Uint8Array, pointer: u32, encoding: Encoding) -> Result<T, Failure> {
-        let mut reader =
-            Reader { memory, memory_size: memory.length().into(), encoding, allowance: OUTPUT_LIMIT };
+    /// `memory` copies a part of the stage's memory, which has `size` bytes.
+    pub fn answer<T: Lift>(
+        memory: &dyn Fn(Range<u32>) -> Vec<u8>,
+        size: u32,
+        pointer: u32,
+        encoding: Encoding,
+    ) -> Result<T, Failure> {
+        let mut reader = Reader { memory, memory_size: size.into(), encoding, allowance: OUTPUT_LIMIT };
         let bytes = reader.copy(pointer, 1, T::LAYOUT)?;
         T::lift(&mut reader, &bytes)
     }
@@ -40,7 +46,7 @@ impl Reader<'_> {
             return Err(Failure::Trap);
         }
         self.allowance = self.allowance.checked_sub(size as usize).ok_or(Failure::Output)?;
-        Ok(if size == 0 { Vec::new() } else { self.memory.subarray(pointer, pointer + size as u32).to_vec() })
+        Ok(if size == 0 { Vec::new() } else { (self.memory)(pointer..pointer + size as u32) })
     }
 
     fn list(&mut self, bytes: &[u8], element: Layout) -> Result<Vec<u8>, Failure> {
