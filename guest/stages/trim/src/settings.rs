@@ -86,7 +86,7 @@ const LEAN: Limits = Limits {
     arrival_bytes: 3000,
     bound_arrival_bytes: 3000,
     file_arrival_bytes: 0,
-    arrival_share: 0.05,
+    arrival_share: 0.1,
 };
 
 impl Settings {
