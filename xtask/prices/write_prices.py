@@ -20,6 +20,8 @@ RATES = {
     "cache_write_1h": "cache_write_1h_mtok",
     "output": "output_mtok",
 }
+# Names that harnesses use, and that the source matches only by their start.
+ALIASES = {"gemini-3.1-pro-preview": ["gemini-3.1-pro-preview-customtools"]}
 FAST = [{"speed": "fast"}, {"service_tier": "priority"}]
 
 
@@ -76,7 +78,8 @@ def main() -> None:
     rows: list[dict[str, Any]] = [{"source": source, "date": str(datetime.date.today())}]
     taken: set[str] = set()
     for model in (model for name in PROVIDERS for model in providers[name].models):
-        known = [name for name in dict.fromkeys([model.id, *names(model.match)]) if name not in taken]
+        given = [model.id, *names(model.match), *ALIASES.get(model.id, [])]
+        known = [name for name in dict.fromkeys(given) if name not in taken]
         if model.id in known and not NOT_CHAT.search(model.id.lower()) and (standard := rates(model)):
             taken.update(known)
             rows.append({"names": known, "rates": standard} | fast_factor(model, standard))
