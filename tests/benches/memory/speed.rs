@@ -66,7 +66,7 @@ fn hook(home: &Path, python: &str, event: impl Fn(&mut Rng) -> Value) -> Result<
         std::fs::write(home.join(round.to_string()), event.to_string())?;
     }
     medians(|round, which| {
-        let mut command = Command::new([jev_testing::binary(), python.into()][which]);
+        let mut command = Command::new(&[jev_testing::binary(), python.into()][which]);
         command
             .args([["hook", "--harness=codex"], ["-Sc", "pass"]][which])
             .current_dir(home)

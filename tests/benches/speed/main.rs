@@ -71,7 +71,7 @@ impl Bench {
 
     /// Against 60 MB plus six times the input.
     fn memory(&self, file: &Path) -> Result<f64> {
-        let printed = self.python(PEAK_KB).args([jev_testing::binary(), "run"]).arg(file).output()?.stdout;
+        let printed = self.python(PEAK_KB).arg(jev_testing::binary()).arg("run").arg(file).output()?.stdout;
         Ok(String::from_utf8(printed)?.trim().parse::<f64>()? * 1024.0
             / (60e6 + 6.0 * file.metadata()?.len() as f64))
     }

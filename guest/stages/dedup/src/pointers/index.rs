@@ -46,7 +46,7 @@ impl Library {
         let (mut indexed_to, mut shown_to, mut last_number, mut is_ordered) = (0, 0, None, true);
         for line in source.lines() {
             if let Lead::Number(number) = line.lead {
-                is_ordered &= std::mem::replace(&mut last_number, Some(number)) < Some(number);
+                is_ordered &= last_number.replace(number) < Some(number);
             }
             // Spacing starts afresh after a gap, so it is the same whether a note or hidden text is there.
             if line.start != shown_to {
