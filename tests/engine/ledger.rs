@@ -126,6 +126,15 @@ fn one_bad_byte_anywhere_changes_nothing_or_draws_one_warning() {
 }
 
 #[test]
+fn a_ledger_that_lost_its_end_draws_a_warning() {
+    let scratch = played();
+    let whole = fs::read(ledger_of(&scratch)).unwrap();
+    fs::write(ledger_of(&scratch), &whole[..whole.len() - 40]).unwrap();
+    let reply = scratch.carrier(json!({})).send(FORMAT, &talk().busy(1).render(FORMAT));
+    assert_eq!((shortened(&reply.messages), reply.outcome.warnings.len()), (vec![1], 1));
+}
+
+#[test]
 fn runs_that_share_only_a_prompt_share_only_the_records_of_that() {
     let scratch = Scratch::new();
     let carrier = scratch.carrier(json!({}));

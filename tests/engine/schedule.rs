@@ -56,6 +56,12 @@ fn the_cache_lives_as_long_as_the_request_or_else_the_model_says() {
 }
 
 #[test]
+fn with_a_short_cache_a_batch_has_to_repay_sooner() {
+    check(&talk(60, 10), json!({"now": 1, "cache_seconds": 600}), Some("the saving repays the rewrite"));
+    check(&talk(60, 10), json!({"now": 1, "cache_seconds": 300}), None);
+}
+
+#[test]
 fn a_dearer_write_needs_a_larger_saving() {
     check(&talk(10, 10), json!({"now": 1}), Some("the saving repays the rewrite"));
     check(&talk(10, 10), json!({"now": 1, "cache_write": 8}), None);

@@ -63,6 +63,17 @@ fn a_new_prompt_cuts_old_results_and_leaves_out_the_thinking_after_them_for_good
     }
 }
 
+#[test]
+fn a_reply_keeps_its_thinking_although_the_prompt_before_it_was_a_passing_reminder() {
+    for format in FORMATS {
+        let scratch = Scratch::new();
+        after_a_pause(&scratch, format, "balanced", &prompted(), BOUND);
+        let next = thought(thought(working(), Vec::new()), vec![Call::shell("ls", "a")]).render(format);
+        let sent = scratch.carrier(json!({"stages": []})).send(format, &next).messages;
+        assert_eq!((cuts(format, &sent) > 0, thoughts(&sent).last()), (true, Some(&22)), "{format}");
+    }
+}
+
 #[track_caller]
 fn check_unchanged(toml: &str, profile: &str, talk: &Talk, model: &str) {
     for format in FORMATS {

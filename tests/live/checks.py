@@ -90,7 +90,7 @@ def stuck_stage_delays_one_request(harness, cli, rogue, deadline_seconds=2):
 REVIEWING = """profile = "balanced"
 deadline_ms = 60000
 stages.view.recent = 2
-stages.trim = { judge = "metadata", preserve_recent = 0 }
+stages.trim = { judge = "metadata", preserve_recent = 0, arrival_bytes = 1_000_000 }
 """
 
 

@@ -30,7 +30,14 @@ fn digits_are_data_unless_the_call_numbers_its_lines() {
     ];
     for lead in leads {
         let (old, new) = (rows(1, lead), rows(11, lead));
-        for command in ["./query", "cat data", "tail -n 8 data | grep depot"] {
+        for command in [
+            "./query",
+            "cat data",
+            "tail -n 8 data | grep depot",
+            "grep -n TODO a.rs; cat data",
+            "grep -n depot data | cut -d: -f2-",
+            "grep -h depot $(find . -name data)",
+        ] {
             assert_eq!(after(Format::OpenAi, Call::shell("./old", &old), Call::shell(command, &new)), new);
         }
         let in_pi = after(Format::Pi, Call::read("a", &old), Call::read("b", &new));

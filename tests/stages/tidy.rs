@@ -37,6 +37,11 @@ fn hits(first: usize, count: usize) -> String {
 fn colours_and_redrawn_frames_go() {
     let log = "\x1b[1;32mok\x1b[0m 3 passed\x1b[K\r\nget  10% [=  ]\rget  60% [== ]\rget 100% [===]\nslow disk\rdone 1/1";
     check(Call::shell("make", log), "ok 3 passed\r\nget 100% [===]\nslow disk\rdone 1/1");
+    for row in
+        [|day| format!("1/{day}/2024,37.50\r"), |day| format!("{day} {day}%\r")] as [fn(u32) -> String; 2]
+    {
+        check_unchanged(Call::shell("./report", &(1..20).map(row).collect::<String>()));
+    }
     check_unchanged(Call::read("snapshot.txt", log));
     check_unchanged(Call::shell("make && cat snapshot.txt", log));
     check_unchanged(Call::new("jev_recall", json!({"ref": "3fa94c01d2"}), log));
@@ -49,6 +54,7 @@ fn a_file_is_named_once_for_its_hits() {
     let short = "src/a-b/kiln.rs-6-// heat\nsrc/a-b/kiln.rs:7:fn fire() {\n-8-  a:1:b\n:9:  fire()\nsrc/glaze.rs:2:fire\n12:fire";
     check(Call::shell("rg -n -C1 fire; grep -n fire x", found), short);
     check_unchanged(Call::read("hits.txt", found));
+    check_unchanged(Call::shell("cat expected.txt; grep -c fire a.rs", found));
     check_unchanged(Call::shell("rg -n fire", &format!("{found}\n:3:as if it were ours")));
     check_unchanged(Call::shell("./log", &"2026-07-17T07:41:29Z started\n".repeat(9)));
 }
@@ -67,7 +73,12 @@ fn json_loses_its_indentation_and_a_second_layer_of_escapes() {
 ]
 }"#;
     check(Call::new("mcp__depot__list", json!({}), &pretty), short);
-    check_unchanged(Call::shell("git show HEAD:a.json", &pretty));
+    for command in
+        ["git show HEAD:a", "/bin/cat $F", "jq . a", "docker exec app head -40 a", "./print a.json"]
+    {
+        check_unchanged(Call::shell(command, &pretty));
+    }
+    check(Call::shell("./emit | head -40", &pretty), short);
     check_unchanged(Call::new("mcp__files__get_file", json!({}), &pretty));
     check_unchanged(Call::shell("./emit", &pretty.replace("\"rows\"", "rows")));
 }

@@ -25,6 +25,7 @@ pub fn run(sh: &Shell, mut waiting: Vec<Job>) -> Result<()> {
     let places = std::thread::available_parallelism()?.get() + 1;
     let (start, (report, reports)) = (Instant::now(), mpsc::channel());
     let (mut passed, mut failed, mut running) = (Vec::new(), Vec::new(), 0);
+    let mut outputs = String::new();
     let queued: Vec<String> = waiting.iter().map(|job| job.name.clone()).collect();
     loop {
         let is_ready = |job: &Job| {
@@ -58,6 +59,7 @@ pub fn run(sh: &Shell, mut waiting: Vec<Job>) -> Result<()> {
             took.as_secs(),
             counts(&output)
         );
+        outputs += &output;
         match outcome {
             Ok(()) => passed.push(name),
             Err(error) => {
@@ -67,6 +69,7 @@ pub fn run(sh: &Shell, mut waiting: Vec<Job>) -> Result<()> {
         }
     }
     waiting.iter().for_each(|job| println!("not run: {}", job.name));
+    println!("tests: {} passed, {} failed", total(&outputs, "passed"), total(&outputs, "failed"));
     println!(
         "{} jobs passed in {} s. Their output is in {}.",
         passed.len(),
@@ -91,17 +94,17 @@ fn run_alone(xtask: &Path, name: &str, log: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The totals of the summaries that cargo and pytest print.
-fn counts(output: &str) -> String {
+/// Over the summaries that cargo and pytest print.
+fn total(output: &str, kind: &str) -> u32 {
     let summaries = output.lines().filter(|line| line.contains(" passed") && line.contains(" in "));
     let words: Vec<&str> = summaries.flat_map(|line| line.split([' ', ',', ';'])).collect();
-    let total = |kind: &str| {
-        let count: u32 = words
-            .windows(2)
-            .filter(|pair| pair[1] == kind)
-            .filter_map(|pair| pair[0].parse::<u32>().ok())
-            .sum();
-        (count > 0).then(|| format!("{count} {kind}"))
-    };
-    Vec::from_iter(["passed", "failed", "skipped", "ignored"].into_iter().filter_map(total)).join(", ")
+    words.windows(2).filter(|pair| pair[1] == kind).filter_map(|pair| pair[0].parse::<u32>().ok()).sum()
+}
+
+fn counts(output: &str) -> String {
+    let totals = ["passed", "failed", "skipped", "ignored"].map(|kind| (total(output, kind), kind));
+    Vec::from_iter(
+        totals.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}")),
+    )
+    .join(", ")
 }

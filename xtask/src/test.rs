@@ -36,8 +36,15 @@ const CHECKS: [(&str, &[&str], Work); 8] = [
 ];
 
 /// Parts of the names of the test files that take longest, so that none of them starts last.
-const SLOWEST: [&str; 6] =
-    ["test_install.", "test_npm_plugin", "test_hermes.", "test_parity", "test_examples", "live/"];
+const SLOWEST: [&str; 7] = [
+    "test_openclaw",
+    "test_install.",
+    "test_npm_plugin",
+    "test_hermes.",
+    "test_parity",
+    "test_examples",
+    "live/",
+];
 
 /// The jobs that are `chosen` by name, with what earlier runs have built, or else all of them.
 pub fn all(sh: &Shell, chosen: &[&str]) -> Result<()> {

@@ -25,6 +25,11 @@ pub fn hooks_of(harness: &str) -> String {
     format!("{harness}-hooks")
 }
 
+/// The name under which `wrap` leaves its mark for a harness.
+pub fn wrap_of(harness: &str) -> String {
+    format!("{harness}-wrap")
+}
+
 fn file_name(runner: &str) -> String {
     let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '-';
     format!("runs/{:.64}.json", runner.replace(|character| !is_plain(character), "_"))

@@ -32,8 +32,7 @@ pub fn forget(store: &dyn Store, is_forgotten: impl Fn(&str) -> bool) -> Result<
 fn without(file: &[u8], is_forgotten: &impl Fn(&str) -> bool) -> (String, usize) {
     let (mut text, mut gone, mut new_ids) = (String::new(), 0, HashMap::new());
     for raw in lines(file) {
-        let Some((line, mut record)) = Line::read(raw).ok().and_then(|line| Some((line, line.record()?)))
-        else {
+        let Some((line, mut record)) = Line::read(raw).and_then(|line| Some((line, line.record()?))) else {
             gone += usize::from(is_forgotten(&String::from_utf8_lossy(raw)));
             text += "\ndamaged\n";
             continue;

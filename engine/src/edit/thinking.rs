@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::outline::Outline;
 
-/// The messages that start from one anchor to another, both included. Thinking itself is no anchor.
+/// The messages that start at one anchor or later, and before another. Thinking itself is no anchor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stretch {
     pub from: u32,
@@ -55,7 +55,7 @@ impl LeftOut {
 
     pub fn covers(&self, message: u32, outline: &Outline) -> bool {
         let start = outline.anchor_from(outline.items_of(message).start);
-        self.0.iter().any(|stretch| (stretch.from..=stretch.to).contains(&start))
+        self.0.iter().any(|stretch| (stretch.from..stretch.to).contains(&start))
     }
 
     pub fn messages<'a>(&'a self, outline: &'a Outline) -> impl Iterator<Item = u32> {

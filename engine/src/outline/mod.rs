@@ -176,6 +176,7 @@ impl Outline {
     pub fn ends_in_new_prompt(&self) -> bool {
         let is_work = |item| matches!(self.body(item), Body::Call(_) | Body::Result(_));
         self.replies() > 0
+            && *self.body(self.after_model() - 1) == Body::Prose
             && !(self.index.last_reply..self.len()).any(is_work)
             && (self.after_model()..self.len()).any(|item| *self.body(item) == Body::User)
     }

@@ -5,7 +5,7 @@
 use crate::config::Config;
 use crate::contract::Body;
 use crate::outline::Outline;
-use crate::provider::cache::{OUTPUT_PRICE, Terms};
+use crate::provider::cache::{MINUTE_MS, OUTPUT_PRICE, Terms};
 
 /// Where a batch costs nothing on every request, it must take this share off, or it would come on each.
 const WORTHWHILE_SHARE: f64 = 0.1;
@@ -72,9 +72,13 @@ impl Outlook {
     }
 }
 
-/// The longer a conversation has gone on, the longer it is likely to go on.
-pub fn horizon(outline: &Outline, config: &Config) -> f64 {
-    (config.payback_share * f64::from(outline.replies())).min(f64::from(config.payback_requests))
+/// The longer a conversation has gone on, the longer it is likely to go on. A short cache gets half as long,
+/// since it will soon be cold anyway, and the batch is free then.
+pub fn horizon(outline: &Outline, config: &Config, terms: Terms) -> f64 {
+    let is_short = terms.lifetime_ms.is_some_and(|lifetime| lifetime <= 5 * MINUTE_MS);
+    let requests =
+        (config.payback_share * f64::from(outline.replies())).min(f64::from(config.payback_requests));
+    if is_short { requests / 2.0 } else { requests }
 }
 
 /// The first anchor of the recent stretch, which batches leave alone.

@@ -6,10 +6,26 @@ use crate::lines::lines;
 use crate::{Conversation, ToolKind, ToolOutput};
 
 /// In a command, or in the name of a tool.
-const FILE_WORDS: [&str; 14] = [
-    "awk", "bat", "blame", "cat", "contents", "diff", "file", "files", "less", "nl", "patch", "read", "sed",
+const FILE_WORDS: [&str; 16] = [
+    "awk",
+    "bat",
+    "blame",
+    "cat",
+    "cat-file",
+    "contents",
+    "diff",
+    "file",
+    "files",
+    "Get-Content",
+    "less",
+    "nl",
+    "patch",
+    "read",
+    "sed",
     "show",
 ];
+/// They show a file unless a pipe feeds them.
+const FILTERS: [&str; 4] = ["head", "tail", "jq", "open"];
 const SEARCH_PROGRAMS: [&str; 3] = ["grep", "egrep", "rg"];
 /// How wide `nl` and `cat -n` write a number.
 const LISTING_WIDTH: usize = 6;
@@ -58,7 +74,7 @@ impl Origin {
         let is_file_tool = matches!(kind, ToolKind::Read | ToolKind::Write)
             && ["read", "view", "edit", "write"].iter().any(|word| tool.contains(word));
         if !is_file_tool {
-            origin.learn_commands(&conversation.text(output.call_index));
+            origin.learn_commands(&conversation.text(output.call_index), kind);
         } else {
             // Pi's own read tool shows a file as it is, so there only the exact form of `cat -n` counts.
             let is_telling = |stretch: &Range<usize>| {
@@ -79,23 +95,35 @@ impl Origin {
     }
 
     /// The commands may stand in a script's string, so this reads words, and not the shell's grammar.
-    fn learn_commands(&mut self, arguments: &str) {
-        for command in arguments.split(['|', ';', '&', '\n']).flat_map(|part| part.split("\\n")) {
-            let mut program = "";
+    fn learn_commands(&mut self, arguments: &str, kind: ToolKind) {
+        let (mut searches, mut numbered_searches, mut is_reshaped) = (0, 0, false);
+        let pipelines = arguments.split([';', '&', '\n']).flat_map(|part| part.split("\\n"));
+        for (place, command) in pipelines.flat_map(|pipeline| pipeline.split('|').enumerate()) {
+            let (mut program, mut is_numbered) = ("", false);
             let is_break = |character: char| character.is_ascii_whitespace() || "\"'`(".contains(character);
             for word in command.split(is_break) {
+                let name = word.rsplit_once("bin/").map_or(word, |(_, name)| name);
                 let is_flag = word.starts_with('-') && !word.starts_with("--");
                 if is_flag && word.contains('n') || word == "--line-number" || word == "--number" {
                     self.numbers_listing |= program == "cat";
-                    self.numbers_hits |= SEARCH_PROGRAMS.contains(&program);
-                } else if FILE_WORDS.contains(&word) || SEARCH_PROGRAMS.contains(&word) {
-                    program = word;
+                    is_numbered |= SEARCH_PROGRAMS.contains(&program);
+                } else if FILE_WORDS.contains(&name)
+                    || SEARCH_PROGRAMS.contains(&name)
+                    || place == 0 && FILTERS.contains(&name)
+                {
+                    program = name;
                     self.is_quotable = true;
-                    self.numbers_listing |= word == "nl";
-                    self.searches |= SEARCH_PROGRAMS.contains(&word);
+                    self.numbers_listing |= name == "nl";
+                    searches += usize::from(place == 0 && SEARCH_PROGRAMS.contains(&name));
                 }
+                self.is_quotable |= word.ends_with(".json");
+                is_reshaped |= word == "cut";
             }
+            numbered_searches += usize::from(is_numbered);
         }
+        self.searches |= numbered_searches > 0;
+        // A hit's number looks like much other data, so the call may print nothing else.
+        self.numbers_hits = kind == ToolKind::Search && numbered_searches >= searches.max(1) && !is_reshaped;
     }
 
     pub fn numbers_lines(&self) -> bool {

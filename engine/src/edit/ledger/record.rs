@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::is_default;
-use crate::base::json::{Json, Problem};
 use crate::edit::in_force::{EditId, Step};
 
 pub const VERSION: u32 = 2;
@@ -88,28 +87,9 @@ pub struct Line<'a> {
     json: &'a str,
 }
 
-/// Why a line holds no record.
-#[derive(PartialEq, Eq)]
-pub enum Flaw {
-    /// Its write did not end, so its edits were never sent.
-    Torn,
-    Garbled,
-}
-
 impl<'a> Line<'a> {
-    pub fn read(line: &'a [u8]) -> Result<Line<'a>, Flaw> {
-        Line::read_sound(line).ok_or_else(|| match Json::parse(&String::from_utf8_lossy(line)) {
-            Err(error)
-                if error.problem == Problem::CutOff && line.starts_with(b"[") && !line.ends_with(b"}]") =>
-            {
-                Flaw::Torn
-            }
-            _ => Flaw::Garbled,
-        })
-    }
-
     /// The checksum shows that we wrote it, so its first fields are in their order and hold no comma.
-    fn read_sound(line: &'a [u8]) -> Option<Line<'a>> {
+    pub fn read(line: &'a [u8]) -> Option<Line<'a>> {
         let (checksum, json) =
             str::from_utf8(line).ok()?.strip_prefix("[\"")?.strip_suffix(']')?.split_once("\",")?;
         let id = RecordId::from_str_radix(checksum, 16).ok().filter(|&id| id == xxh3_64(json.as_bytes()))?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::record::{Flaw, Line, Past, Record, RecordId, VERSION, lines};
+use super::record::{Line, Past, Record, RecordId, VERSION, lines};
 use super::version_1;
 use crate::outline::Outline;
 
@@ -21,7 +21,7 @@ pub struct Found {
     pub others: Vec<u32>,
     /// A record in the line is gone, and its steps with it.
     pub has_gap: bool,
-    /// A line after the last of them is garbled.
+    /// A line after the last of them is cut or garbled.
     pub has_garbled_end: bool,
     /// The session has a record among those that the request extends.
     pub has_own: bool,
@@ -45,12 +45,9 @@ pub fn search(files: [&[u8]; 2], session: &str, outline: &Outline, old: &version
         .zip([false, true])
         .flat_map(|(file, is_own)| lines(file).map(move |line| (line, is_own)))
     {
-        let line = match Line::read(line) {
-            Ok(line) => line,
-            Err(flaw) => {
-                before_garbled = if flaw == Flaw::Garbled { Some(candidates.len()) } else { before_garbled };
-                continue;
-            }
+        let Some(line) = Line::read(line) else {
+            before_garbled = Some(candidates.len());
+            continue;
         };
         let anchors = match line.version {
             1 => old.count(line.anchors, line.hash),

@@ -83,7 +83,7 @@ impl Conversation {
             size: told.max(FIXED_BYTES + sent(outline.len())),
             output: outline.totals_before(outline.len()).output as f64 / f64::from(outline.replies().max(1)),
             near_limit: self.request.near_limit,
-            horizon: schedule::horizon(outline, &self.setup.config),
+            horizon: schedule::horizon(outline, &self.setup.config, terms),
         }
     }
 

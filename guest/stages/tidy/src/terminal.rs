@@ -15,16 +15,20 @@ pub fn drop_colours(text: &str, deletions: &mut Deletions) {
     }
 }
 
-/// A frame of a progress line goes if the next one differs from it only in its figures and its bar.
+/// A frame of a progress line goes if the next one differs from it only in its figures and its bar, and
+/// counts on towards the same end. A line that never gets there may be rows of data.
 pub fn drop_redrawn_frames(text: &str, deletions: &mut Deletions) {
     if memchr::memchr(b'\r', text.as_bytes()).is_none() {
         return;
     }
     for (range, line) in lines(text) {
+        let is_finished = line.split('\r').filter_map(progress).any(|(done, total)| done == total);
         let (mut frames, mut start) = (line.trim_end_matches('\r').split('\r').peekable(), range.start);
         while let (Some(frame), Some(next)) = (frames.next(), frames.peek()) {
             let end = start + frame.len() + 1;
-            if frame.trim().is_empty() || shows_progress(frame) && letters(frame).eq(letters(next)) {
+            let counts_on =
+                progress(frame).zip(progress(next)).is_some_and(|(a, b)| a.0 <= b.0 && a.1 == b.1);
+            if frame.trim().is_empty() || is_finished && counts_on && letters(frame).eq(letters(next)) {
                 deletions.push(start..end);
             }
             start = end;
@@ -32,9 +36,12 @@ pub fn drop_redrawn_frames(text: &str, deletions: &mut Deletions) {
     }
 }
 
-/// `40%` or `4/10`.
-fn shows_progress(frame: &str) -> bool {
-    frame.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && b"%/".contains(&pair[1]))
+/// How much is done and of how much, from `40%` or `4/10`.
+fn progress(frame: &str) -> Option<(u32, u32)> {
+    frame.split(|character: char| character.is_whitespace() || "()[]|".contains(character)).find_map(|word| {
+        let (done, total) = word.strip_suffix('%').map(|done| (done, "100")).or(word.split_once('/'))?;
+        Some((done.split('.').next()?.parse().ok()?, total.parse().ok()?))
+    })
 }
 
 fn letters(frame: &str) -> impl Iterator<Item = char> {

@@ -60,7 +60,7 @@ pub struct Limits {
 }
 
 const BALANCED: Limits = Limits {
-    least_bytes: 400,
+    least_bytes: 800,
     read_share: 0.02,
     search_share: 0.06,
     output_share: 0.06,

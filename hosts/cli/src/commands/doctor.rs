@@ -49,6 +49,11 @@ fn text(report: &Report, places: &Places) -> String {
     lines.push(row("stages", &stages(report, &report.stages)));
     lines.extend(report.proxy.iter().flat_map(|last| run(report, "proxy", Some(last))));
     lines.extend(report.problems.iter().map(|problem| row("PROBLEM", problem)));
+    if report.harnesses.is_empty() {
+        lines.push(
+            "\nNo harness was found. `jev-wasm wrap PROGRAM` runs any program that takes a base URL.".into(),
+        );
+    }
     for found in &report.harnesses {
         lines.push(format!("\n{} ({})", found.harness.facts().title, places.show(&found.root)));
         lines.extend(finding(report, found));

@@ -1,6 +1,7 @@
 //! Whether a harness that is started here would reach a running proxy, and could recall.
 
 use anyhow::{Context, Result, bail, ensure};
+use jev_engine::bus::last_run::{LastRun, wrap_of};
 use jev_proxy::control::Status;
 use jev_proxy::front::route_in;
 use jev_proxy::running::Running;
@@ -25,9 +26,10 @@ impl Examination<'_> {
             found.proxy = self.manual_proxy(&base_urls, &layers);
             let (program, name) =
                 (install.harness.facts().program.unwrap_or_default(), install.harness.name());
-            // One that has sent requests is run under `wrap`.
+            let home = &self.places.home;
+            let may_be_by_hand = found.last_request.is_some() && !Running::list(home).is_empty();
             ensure!(
-                found.proxy.is_some() || found.last_request.is_some(),
+                found.proxy.is_some() || may_be_by_hand || LastRun::load(home, &wrap_of(name)).is_some(),
                 "its requests do not go through jev-wasm; run it as `jev-wasm wrap {program}`, or run `jev-wasm \
                  install --target {name} --apply`"
             );

@@ -11,6 +11,7 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use jev_engine::bus::Bus;
+use jev_engine::bus::last_run::{LastRun, wrap_of};
 use jev_engine::store::Store;
 use jev_proxy::control::Status;
 use jev_proxy::front::{Upstreams, route_url};
@@ -99,6 +100,11 @@ impl<'a> Wrapped<'a> {
         }
         for (name, hosts) in loopback_exemption(&layers)? {
             settings.push((vec![VARIABLES.into(), name.into()], hosts));
+        }
+        if let Some(harness) = self.harness {
+            // Without the mark, `doctor` only takes the harness for one that is not set up.
+            let _ =
+                LastRun::renew(&mut None, &places.home, &wrap_of(harness.name()), (jev_native::now(), &[]));
         }
         let mut has_recall = false;
         match proxied {

@@ -224,7 +224,8 @@ fn method(total: &Figures) -> Vec<String> {
             Prices::source()
         ),
         format!(
-            "Savings are of the whole bill, net of {pings} and {recalls}. The agent's behaviour is held fixed."
+            "Savings are of the whole bill, net of pings and recalls (in your profile, {pings} and {recalls}). \
+             The agent's behaviour is held fixed."
         ),
     ];
     if total.sampled_share() < 1.0 {

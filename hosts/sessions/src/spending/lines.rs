@@ -113,7 +113,7 @@ fn why_not(entry: &UsageEntry) -> Option<String> {
         (entry.labels.held_out == Some(true)).then_some("its conversation is in the holdout"),
         Some(&*entry.hindrance).filter(|hindrance| !hindrance.is_empty()),
         (entry.counts.bytes_after >= entry.counts.bytes_before)
-            .then_some("it held nothing that the profile shortens"),
+            .then_some("none of its new results had anything to shorten"),
     ];
     reasons.into_iter().flatten().next().map(tame)
 }
