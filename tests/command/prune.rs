@@ -66,7 +66,8 @@ Applying now rewrites 335 B of the prompt cache, which the saving repays after a
 ";
     assert_eq!(prune(&scratch, &["plan"]).ok(), expected);
     let plan = prune(&scratch, &["plan", "--json", "--goal", "swept floor"]).json();
-    assert_eq!(plan["stages"][1]["edits"][0]["message"], 1);
+    let view = plan["stages"].as_array().unwrap().last().unwrap();
+    assert_eq!(view["edits"][0]["message"], 1, "{plan}");
 }
 
 #[test]

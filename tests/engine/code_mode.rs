@@ -194,7 +194,7 @@ fn last_sent(talk: &Talk, profile: &str) -> String {
 }
 
 #[test]
-fn a_read_points_into_the_patch_that_wrote_it() {
+fn a_read_goes_whole_after_the_script_that_wrote_its_file() {
     let text = listing("kiln", 30);
     let added: String = text.lines().map(|line| format!("+{line}\n")).collect();
     let patch = json!(format!("*** Begin Patch\n*** Add File: kiln.rs\n{added}*** End Patch"));
@@ -202,9 +202,7 @@ fn a_read_points_into_the_patch_that_wrote_it() {
         Talk::new("Go").call(script(&format!("text(await tools.apply_patch({patch}))"), &[DONE, "{}"]));
     let talk = talk.call(script(&running("cat kiln.rs"), &[DONE, &wrapped(0, &text).to_string()]));
     let sent: Value = serde_json::from_str(&last_sent(&talk, "lossless")).unwrap();
-    let pointer = sent["output"].as_str().unwrap();
-    assert!(pointer.contains("applied input lines 3-32 of exec kiln.rs") && pointer.len() < 200, "{pointer}");
-    assert_eq!(sent, wrapped(0, pointer));
+    assert_eq!(sent, wrapped(0, &text));
 }
 
 #[test]

@@ -254,4 +254,5 @@ def test_the_oldest_state_goes_to_keep_within_the_limit(hosts, home, host):
         os.utime(home / f"ledger/{age}.jsonl", (1e9, 1e9 - age))
     (home / "tally-v1").write_text("." * 4)
     assert pointers(1, hosts.run(host, [request(1)], home)[0]) == [0]
-    assert sorted(file.stem for file in home.glob("ledger/*") if len(file.stem) < 3) == list("012345678")
+    left = [(home / f"ledger/{age}.jsonl").read_bytes() for age in range(20)]
+    assert left == [bytes(100_000)] * 9 + [b"swept\n"] * 11

@@ -141,5 +141,5 @@ def test_a_loop_before_the_first_turn_is_refused_at_load(hosts, assembled, name)
 
 def test_overlapping_claims_are_refused_at_install(cli, assembled, home):
     added = subprocess.run([cli, "stage", "add", assembled("unshared")], capture_output=True, text=True)
-    assert (added.returncode, "its claims overlap those of dedup" in added.stderr) == (1, True)
+    assert (added.returncode, "its claims overlap those of tidy" in added.stderr) == (1, True)
     assert not (home / "stages/registry.json").exists()

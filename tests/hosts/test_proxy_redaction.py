@@ -61,7 +61,7 @@ def test_no_shape_of_output_carries_the_key(address):
     bodies += [("messages", {"messages": [{"role": "user", "content": [block]}]}) for block in blocks]
     for route, body in bodies:
         status, sent = post(address, route, json.dumps(body))
-        assert (status, "port=80" in sent, KEY in sent) == (200, True, False), sent
+        assert (status, "port=80" in sent, KEY in sent) == (200, True, False), (body, sent)
 
 
 def test_what_cannot_be_checked_is_not_sent(address):

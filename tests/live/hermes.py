@@ -6,12 +6,16 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import termios
 import time
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rig import LIMIT_SECONDS, Harness, install_once, locked
 
@@ -35,6 +39,22 @@ def install(tools, wheel):
             subprocess.run([*pip, "--force-reinstall", "--no-index", wheel], check=True)
             stamp.write_text(digest)
     return venv / "bin"
+
+
+@contextmanager
+def without_wheel(programs):
+    """Gives the `bin` folder of a copy of the environment, which other tests are using."""
+    venv = programs.parent
+    with TemporaryDirectory(dir=venv.parent) as folder:
+        copy = Path(folder, "venv")
+        ours = shutil.ignore_patterns("jev[-_]wasm*")
+        shutil.copytree(venv, copy, symlinks=True, ignore=ours, copy_function=os.link)
+        launcher = copy / "bin/hermes"
+        script = launcher.read_text().replace(str(venv), str(copy))
+        launcher.unlink()
+        launcher.write_text(script)
+        launcher.chmod(0o755)
+        yield copy / "bin"
 
 
 class Hermes(Harness):

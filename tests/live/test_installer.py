@@ -66,16 +66,13 @@ def test_the_npm_plugin(kind, name, tmp_path, tools, node24, tarball, cli, root,
 
 
 def test_hermes_needs_no_pip(tmp_path, tools, wheel, cli, root, compiled):
-    programs = hermes.install(tools, wheel)
-    subprocess.run([programs / "pip", "uninstall", "--quiet", "--yes", "jev-wasm"], check=True)
-    try:
+    with hermes.without_wheel(hermes.install(tools, wheel)) as programs:
+        assert subprocess.run([programs / "python", "-Ic", "import jev_wasm"], check=False).returncode == 1
         with bare(hermes.Hermes)(tmp_path, programs) as harness:
             (harness.jev_home / "cache").symlink_to(compiled)
             harness.configure("[memory]\nplugin_capture = true\n")
             check(harness, "hermes", cli, root)
             assert "shelf_5" in harness.run(cli, "memory", "retrieve", "shelf_5")
-    finally:
-        hermes.install(tools, wheel)
 
 
 def test_claude_code_runs_the_hooks_and_the_server(tmp_path, tools, node24, cli, compiled):

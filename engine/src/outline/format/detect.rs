@@ -9,7 +9,7 @@ pub fn detect(message: Json) -> Option<Format> {
         return Some(Format::OpenCode);
     }
     let is_untyped = |part: &Json| part.is_object() && !part.fields().has("type");
-    if !fields.has("content") && fields.get("parts").elements().iter().any(is_untyped) {
+    if kind.is_empty() && !fields.has("content") && fields.get("parts").elements().iter().any(is_untyped) {
         return Some(Format::Gemini);
     }
     if kind == "reasoning" || kind.ends_with("_call") || kind.ends_with("_call_output") {
