@@ -1,7 +1,7 @@
 //! `wrap`, around stand-ins for the harnesses. Every route leads to a gateway of the test's own.
 
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -25,6 +25,13 @@ fn start(user: &User, gateway: &Gateway, line: &str) -> Run {
     }
     let mut command = user.command(line);
     command.env("ANTHROPIC_BASE_URL", format!("{}/shell", gateway.url)).env("OPENAI_BASE_URL", &gateway.url);
+    // SAFETY: `signal` may be called after a fork. A shell's background job inherits SIGINT as ignored.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        });
+    }
     let mut process =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap);

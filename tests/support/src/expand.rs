@@ -53,7 +53,7 @@ fn cut(line: &str) -> Option<((usize, usize), Option<usize>)> {
 fn numbered<'a>(call: &Exchange, line: &'a str) -> Option<(usize, &'a str)> {
     let runs = |commands: &[&str]| commands.iter().any(|command| call.input.contains(command));
     let separators: &[&str] = match call.tool.to_ascii_lowercase() {
-        tool if tool.contains("read") || tool.contains("edit") => &["\t", "|", ": ", "→"],
+        tool if ["read", "edit", "write"].iter().any(|word| tool.contains(word)) => &["\t", "|", ": ", "→"],
         _ if runs(&["nl ", "cat -n"]) && line.find('\t') == Some(6) => &["\t"],
         _ if runs(&["grep -n", "rg -n"]) => &[":"],
         _ => &[],
