@@ -131,7 +131,7 @@ fn codex_gets_its_own_providers_base_url_after_the_users_overrides() {
 fn doctor_passes_a_harness_that_is_not_installed_only_if_it_is_run_under_wrap() {
     let (user, gateway) = (User::new().with_compiled_stages(), Gateway::new());
     let receipt = json!({"v": 2, "at": 1, "carrier": "proxy", "harness": "claude-code", "requests": 1});
-    user.write(".jev/wasm/receipts/v2.jsonl", &receipt.to_string());
+    user.write(".jev/wasm/receipts/v2.jsonl", receipt.to_string());
     assert_eq!(user.run("doctor --target claude-code").code, Some(1));
     start(&user, &gateway, "wrap claude").end("exit 0");
     user.run("doctor --target claude-code").ok();
