@@ -11,15 +11,19 @@ use jev_testing::{Format, Scratch, corpus, fixture, repository};
 /// Returns the bytes saved.
 fn check(file: &Path, original: &[Value]) -> u64 {
     println!("{}", file.display());
-    let (scratch, dedup) = (Scratch::new(), repository("guest/dist/dedup.wasm"));
-    let ran = scratch.run(&["run", dedup.to_str().unwrap(), file.to_str().unwrap()]);
+    let scratch = Scratch::new();
+    let ran = scratch.run(&["run", file.to_str().unwrap()]);
     let (sent, stats) = (ran.messages(), ran.json()["stats"].take());
     let format: Format = ran.stderr.split(' ').nth(1).unwrap().parse().unwrap();
     assert!(!ran.stderr.contains("refused") && !ran.stderr.contains("failed"), "{}", ran.stderr);
     assert_eq!(scratch.files("home"), [scratch.path("home/config.toml")]);
     assert_only_results_differ(format, original, &sent);
     assert_lossless(format, original, &sent);
-    assert!(scratch.carrier(json!({})).once(format, &sent).messages == sent, "a second run changed it");
+    // Dedup alone, since lines that tidy has spelled alike can be new repeats.
+    let dedup =
+        |messages: &[Value]| scratch.carrier(json!({"stages": ["dedup"]})).once(format, messages).messages;
+    let once = dedup(original);
+    assert!(dedup(&once) == once, "a second run changed it");
     stats["bytes_before"].as_u64().unwrap() - stats["bytes_after"].as_u64().unwrap()
 }
 
@@ -38,7 +42,9 @@ fn every_capture_comes_out_smaller_and_loses_nothing() {
 fn no_session_of_the_corpus_loses_anything() {
     for file in corpus() {
         // With no receipts this policy changes nothing, so it shows the messages as they were read.
-        let plain = Scratch::new().run(&["run", "--set", "dedup.policy=receipts", file.to_str().unwrap()]);
+        let dedup = repository("guest/dist/dedup.wasm");
+        let (dedup, path) = (dedup.to_str().unwrap(), file.to_str().unwrap());
+        let plain = Scratch::new().run(&["run", dedup, "--set", "dedup.policy=receipts", path]);
         check(&file, &plain.messages());
     }
 }

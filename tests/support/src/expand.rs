@@ -131,6 +131,23 @@ fn colourless(line: &str) -> String {
     first.chain(pieces.map(|piece| piece.split_once('m').map_or(piece, |split| split.1))).collect()
 }
 
+/// Whether `sent` is this line of JSON without its indentation, or without a layer of its escapes.
+fn is_json_spelling(sent: &str, original: &str) -> bool {
+    let original = original.trim_start();
+    let starts = |first: char| "{}[]\"-tfn".contains(first) || first.is_ascii_digit();
+    let bare = |line: &str| {
+        ["\\n", "\\r", "\\t", "\\", " "].iter().fold(line.to_owned(), |line, layout| line.replace(layout, ""))
+    };
+    original.starts_with(starts)
+        && (sent == original || original.contains("\\\"") && bare(sent) == bare(original))
+}
+
+/// Whether `sent` is some of a progress line's frames, in order and with the last.
+fn is_last_frames(sent: &str, original: &str) -> bool {
+    let (mut kept, mut frames) = (sent.rsplit('\r'), original.rsplit('\r'));
+    kept.next() == frames.next() && kept.all(|kept| frames.any(|frame| frame == kept))
+}
+
 /// Whether tidy's rules allow `sent` for `original`, below a line that the model sees or below a gap.
 fn is_spelling(call: &Exchange, sent: &str, original: &str, above: Option<&str>) -> bool {
     let (number, plain) = (numbered(call, original), colourless(original));
@@ -140,7 +157,8 @@ fn is_spelling(call: &Exchange, sent: &str, original: &str, above: Option<&str>)
     let names =
         |(above, path)| colourless(above).strip_prefix(path).is_some_and(|rest| rest.starts_with([':', '-']));
     sent == original
-        || sent == plain
+        || is_last_frames(sent, &plain)
+        || !call.tool.eq_ignore_ascii_case("read") && is_json_spelling(sent, &plain)
         || number.is_some() && sent == original.trim_start_matches(' ')
         || above.is_some_and(counts_on) && number.is_some_and(|(_, text)| sent == text)
         || above.zip(path).is_some_and(names)

@@ -90,6 +90,31 @@ fn object(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().filter(Value::is_object)
 }
 
+/// The texts of a script's string literals, with their commonest escapes decoded.
+fn literals(script: &str) -> Vec<String> {
+    let (mut characters, mut all) = (script.chars(), Vec::new());
+    while let Some(quote) = characters.find(|character| "\"'`".contains(*character)) {
+        let mut text = String::new();
+        while let Some(character) = characters.next().filter(|&character| character != quote) {
+            text.push(match (character == '\\').then(|| characters.next()).flatten() {
+                Some('n') => '\n',
+                Some('t') => '\t',
+                escaped => escaped.unwrap_or(character),
+            });
+        }
+        all.push(text);
+    }
+    all
+}
+
+/// What a Codex script printed, with each command's output out of its JSON.
+fn script_text(text: &str) -> String {
+    let wraps = |json: &Value| json["output"].is_string() && json["wall_time_seconds"].is_number();
+    let unwrapped =
+        |line: &str| object(line).filter(wraps).map_or(line.into(), |json| strings(&json).join("\n"));
+    text.split('\n').map(unwrapped).collect::<Vec<String>>().join("\n")
+}
+
 fn result_text(content: &Value) -> String {
     let blocks: Vec<&str> = list(content).iter().filter_map(|block| block["text"].as_str()).collect();
     let text = content.as_str().map_or_else(|| blocks.join("\n"), String::from);
@@ -100,6 +125,7 @@ fn result_text(content: &Value) -> String {
     };
     match object(first).filter(|json| !first.contains('\n') && blocks.len() <= 1 && is_envelope(json)) {
         Some(envelope) => strings(&envelope).into_iter().chain(appended).collect::<Vec<_>>().join("\n"),
+        None if text.starts_with("Script ") => script_text(&text),
         None => text,
     }
 }
@@ -111,7 +137,10 @@ pub fn exchanges(format: Format, messages: &[Value]) -> Vec<Exchange> {
         match event {
             Event::Call(id, tool, arguments) => {
                 let decoded = arguments.as_str().and_then(object);
-                let input = strings(decoded.as_ref().unwrap_or(arguments)).join("\n");
+                let input = match arguments.as_str().filter(|_| tool == "exec" && decoded.is_none()) {
+                    Some(script) => literals(script).join("\n"),
+                    None => strings(decoded.as_ref().unwrap_or(arguments)).join("\n"),
+                };
                 all.push(Exchange {
                     id: id.clone(),
                     tool: tool.as_str().unwrap().into(),
