@@ -32,6 +32,18 @@ fn the_first_request_is_written_to_the_cache_and_the_next_reads_it() {
 }
 
 #[test]
+fn another_model_counts_the_same_text_in_its_own_tokens() {
+    let scratch = Scratch::new();
+    let messages = Talk::new(&"a".repeat(3700)).prose("Done").render(Format::Pi);
+    scratch.write("talk.json", json!({"format": "pi", "model": "gpt-5", "messages": messages}).to_string());
+    let tokens = |model: &str| {
+        let report = scratch.run(&["replay", "--json", "--quick", "talk.json", "--model", model]).json();
+        report["total"]["plain"]["tokens"].as_f64().unwrap()
+    };
+    assert_eq!([tokens("gpt-6.3-astra"), tokens("claude-opus-5-6")], [16_000.0, 25_739.0]);
+}
+
+#[test]
 fn a_saving_is_put_down_to_the_stage_that_made_it() {
     let read = || Call::read("kiln.rs", &listing("kiln", 200));
     let total = replay(&Talk::new("Go").call(read()).busy(1).call(read()).busy(3), &[])["total"].take();

@@ -90,6 +90,9 @@ impl<'a> Script<'a> {
         if script.requests.iter().all(|request| request.recorded.is_none()) {
             script.estimate(history.total);
         }
+        if let Some(model) = assumptions.model.as_ref().filter(|_| !history.request.model.is_empty()) {
+            script.scale_tokens(usual_tokens_per_byte(model) / usual_tokens_per_byte(&history.request.model));
+        }
         if let Some(lifetime_ms) = assumptions.cache_ms {
             let simulated = script.with_cache_of(lifetime_ms);
             script.requests.iter_mut().zip(simulated).for_each(|(request, usage)| request.plain = usage);
@@ -193,6 +196,25 @@ impl<'a> Script<'a> {
             .next()
             .map(|first| first.plain.input as f64 - self.tokens_per_byte * first.bytes as f64);
         self.start_tokens = start.unwrap_or(USUAL_START_TOKENS) as u64;
+    }
+
+    /// Another model makes another number of tokens of the same text.
+    fn scale_tokens(&mut self, factor: f64) {
+        let scaled = |tokens: u64| (tokens as f64 * factor).round() as u64;
+        for request in self.requests.iter_mut().chain(&mut self.asides) {
+            let plain = request.plain;
+            let (cache_read, cache_write) = (scaled(plain.cache_read), scaled(plain.cache_write));
+            request.plain = Usage {
+                input: scaled(plain.uncached()) + cache_read + cache_write,
+                cache_read,
+                cache_write,
+                cache_write_1h: scaled(plain.cache_write_1h),
+                output: scaled(plain.output),
+            };
+            request.thinking_tokens *= factor;
+        }
+        self.tokens_per_byte *= factor;
+        self.start_tokens = scaled(self.start_tokens);
     }
 
     /// From the sizes and the times. If the whole history's usage is known, the estimates add up to it.

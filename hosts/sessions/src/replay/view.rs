@@ -85,7 +85,11 @@ impl Report {
 
     fn table(&self, by: By, total: &Figures) -> Table {
         let mut table = Table::new(&[by.name(), "requests", "paid"]);
-        table.0[0].extend(self.assumptions.cache_ms.map(|_| "with that cache".into()));
+        let assumed = match (&self.assumptions.model, self.assumptions.cache_ms) {
+            (Some(_), _) => Some("on that model"),
+            (None, cache) => cache.map(|_| "with that cache"),
+        };
+        table.0[0].extend(assumed.map(String::from));
         table.0[0].extend(
             self.profiles().into_iter().map(|at| format!("{} saves", self.chains[at].profile.name())),
         );
@@ -98,7 +102,7 @@ impl Report {
                 dollars(figures.paid())
             };
             let mut row = vec![name, figures.requests.to_string(), paid];
-            row.extend(self.assumptions.cache_ms.map(|_| dollars(figures.plain.dollars)));
+            row.extend(assumed.map(|_| dollars(figures.plain.dollars)));
             row.extend(self.profiles().into_iter().map(|at| saving(&figures, at)));
             table.0.push(row);
         }
