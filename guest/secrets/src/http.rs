@@ -1,19 +1,20 @@
-//! Credentials in URLs, `Authorization` headers and curl's arguments.
+//! Credentials in URLs and headers.
 
 use std::ops::Range;
 
 use crate::{is_blank, run, scan, starts_word, values};
 
 pub fn find<'a>(text: &'a str, lower: &'a str) -> impl Iterator<Item = Range<usize>> {
-    let passwords = url_passwords(text).chain(curl_passwords(text));
-    let passwords = passwords.filter(|password| values::is_password(&text[password.clone()]));
+    let passwords = url_passwords(text).filter(|password| values::is_password(&text[password.clone()]));
     let bearers = bearers(lower).filter(|token| values::is_generated(&text[token.clone()]));
     let authorizations = authorizations(lower).filter(|token| {
         let token = &text[token.clone()];
         values::is_key(token) || token.ends_with('=') && values::is_encoded(token)
     });
     let users = url_users(text).filter(|user| user.len() >= 20 && values::is_surely_key(&text[user.clone()]));
-    passwords.chain(users).chain(bearers).chain(authorizations)
+    let cookies =
+        cookies(lower).filter(|value| value.len() >= 16 && values::is_generated(&text[value.clone()]));
+    passwords.chain(users).chain(bearers).chain(authorizations).chain(cookies)
 }
 
 /// What follows the word "bearer".
@@ -51,21 +52,16 @@ pub fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     url_users(text).filter_map(|user| Some(user.start + text[user.clone()].find(':')? + 1..user.end))
 }
 
-/// `curl -u USER:PASSWORD`.
-fn curl_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let command = |at: usize| {
-        let mut lines = text[at..].split_inclusive('\n');
-        let (mut end, mut goes_on) = (at, true);
-        while goes_on && let Some(line) = lines.next() {
-            (end, goes_on) = (end + line.len(), line.trim_end().ends_with('\\'));
-        }
-        Some(at..end)
+/// The values in a `Cookie` or `Set-Cookie` header.
+fn cookies(lower: &str) -> impl Iterator<Item = Range<usize>> {
+    let header = |at: usize| {
+        let colon = run(lower, at + "cookie".len(), |character| "\\\"'".contains(character)).end;
+        lower[colon..].starts_with(':').then(|| run(lower, colon, |character| character != '\n'))
     };
-    scan(text, "curl ", command).filter_map(|command| {
-        let after = |flag: &str| Some(command.start + text[command.clone()].find(flag)? + flag.len());
-        let start =
-            run(text, after(" -u ").or_else(|| after(" --user "))?, |quote| "\\\"'".contains(quote)).end;
-        let user = run(text, start, |character| !character.is_whitespace() && !"\\\"'`".contains(character));
-        Some(start + text[user.clone()].find(':')? + 1..user.end)
+    scan(lower, "cookie", header).flat_map(move |line| {
+        let (start, pairs) = (line.start, &lower[line]);
+        let is_inside = |character: char| !character.is_whitespace() && !";,\\\"'".contains(character);
+        let values = scan(pairs, "=", move |at| Some(run(pairs, at + 1, is_inside)));
+        values.map(move |value| start + value.start..start + value.end)
     })
 }

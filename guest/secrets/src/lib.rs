@@ -5,6 +5,7 @@
 
 mod assignments;
 pub mod cautious;
+mod commands;
 mod http;
 mod names;
 mod private_keys;
@@ -22,6 +23,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
     let mut found = private_keys::find(text);
     found.extend(tokens::find(text).chain(http::find(text, &lower)).chain(assignments::find(text, &lower)));
+    found.extend(commands::find(text));
     merged(text, found)
 }
 

@@ -72,6 +72,11 @@ fn requests_carry_credentials() {
         {"Authorization": "Basic «dXNlcjpzd29yZGZpc2g=»"}
         sent with bearer «RANDOM»
         curl -s \⏎  -u 'admin:«hunter2»' localhost
+        mysql -u root -p«swordfish» shop⏎mysqldump -uapp -p'«hunter2»' shop
+        mysql -u root -p shop⏎mysql -u app -p"$DB_PASS"⏎docker run --name mysql -p3306:3306 image⏎find mysql -print
+        Cookie: theme=dark; sid=«s%3ARANDOM»; lang=en
+        {"Set-Cookie": "session=«RANDOM»; Path=/; Max-Age=86400"}
+        cookie: Cookie = request.cookies[name]
         https://host/v1?api_key=«a1b2c3d4e5»&page=2
         git clone https://«RANDOM»@example.org/a ssh://git@example.org
         http://host:80/a@b postgres://user:password@host postgres://${USER}:${PASSWORD}@db mysql://u:%s@h
@@ -180,6 +185,8 @@ fn repeated_openings_are_read_once() {
         "sk-",
         "eyJ.",
         "curl ",
+        "mysql ",
+        "cookie:=",
         "://",
         "token",
         "-----BEGIN PRIVATE KEY-----",
