@@ -180,3 +180,14 @@ fn the_answer_is_split_and_limited_to_days() {
     assert_eq!(names(&["--by", "day"])[0], "2025-10-27 2");
     assert_eq!(names(&["--by", "model", "--days", "2"]), ["claude-haiku-5-5 1"]);
 }
+
+#[test]
+fn another_model_leaves_what_was_paid_and_scales_each_reply_by_its_own_model() {
+    let mut session = one_request("claude-sonnet-4-5").losing_the_cache_after(10);
+    session.model = "claude-opus-5-6";
+    let session = session.prompt("Go").answer();
+    let [own, assumed] =
+        [&[][..], &["--model", "gpt-6.3-astra"]].map(|flags| report(&session, flags)["total"].take());
+    assert_eq!(assumed["dollars"]["recorded"], own["dollars"]["recorded"]);
+    assert_near(&assumed["plain"]["tokens"], (30_000.0 * 3.1 + 30_100.0 * 2.3) / 3.7);
+}

@@ -203,7 +203,7 @@ fn plain_figures(request: &Billed) -> Figures {
     Figures {
         requests: 1,
         recorded: request.recorded.unwrap_or_default(),
-        recorded_dollars: request.cost(&request.recorded.unwrap_or_default()),
+        recorded_dollars: request.recorded_dollars(),
         estimated: is_estimate.into(),
         estimated_dollars: if is_estimate { plain.dollars } else { 0.0 },
         unpriced: (request.tariff.is_none() && request.plain.input > 0)

@@ -47,6 +47,10 @@ pub struct Billed {
     /// What the provider's faster service multiplies the price by.
     pub surcharge: f64,
     pub recorded: Option<Usage>,
+    /// Of the model that really answered. If that has no price, the assumed model's.
+    recorded_tariff: Option<Tariff>,
+    /// The tokens that the assumed model makes of each one that was recorded.
+    token_factor: f64,
     /// As recorded, estimated or simulated. Zero for a reply that broke off and was not billed.
     pub plain: Usage,
     /// Of the text that it sent.
@@ -59,6 +63,10 @@ impl Billed {
     /// In dollars, and 0 if the model has no price.
     pub fn cost(&self, usage: &Usage) -> f64 {
         self.tariff.as_ref().map_or(0.0, |tariff| tariff.cost(usage))
+    }
+
+    pub fn recorded_dollars(&self) -> f64 {
+        self.recorded_tariff.as_ref().zip(self.recorded).map_or(0.0, |(tariff, usage)| tariff.cost(&usage))
     }
 }
 
@@ -90,8 +98,8 @@ impl<'a> Script<'a> {
         if script.requests.iter().all(|request| request.recorded.is_none()) {
             script.estimate(history.total);
         }
-        if let Some(model) = assumptions.model.as_ref().filter(|_| !history.request.model.is_empty()) {
-            script.scale_tokens(usual_tokens_per_byte(model) / usual_tokens_per_byte(&history.request.model));
+        if assumptions.model.is_some() {
+            script.scale_tokens();
         }
         if let Some(lifetime_ms) = assumptions.cache_ms {
             let simulated = script.with_cache_of(lifetime_ms);
@@ -119,11 +127,8 @@ impl<'a> Script<'a> {
         let mut at = 0;
         let mut billed = |reply: &Reply, messages: Range<usize>| {
             at = reply.at.unwrap_or(at);
-            let model = [&assumptions.model, &reply.model]
-                .into_iter()
-                .flatten()
-                .next()
-                .unwrap_or(&history.request.model);
+            let answerer = reply.model.as_ref().unwrap_or(&history.request.model);
+            let model = assumptions.model.as_ref().unwrap_or(answerer);
             let tariff = |is_fast| match assumptions.model {
                 Some(_) => prices.tariff(model, 0, false),
                 None => prices.tariff(model, at, is_fast),
@@ -139,6 +144,11 @@ impl<'a> Script<'a> {
                 surcharge: if reply.is_fast { price(true) / price(false) } else { 1.0 },
                 model: model.clone(),
                 recorded: reply.usage,
+                recorded_tariff: prices.tariff(answerer, at, reply.is_fast).or_else(|| tariff(reply.is_fast)),
+                token_factor: match answerer.as_str() {
+                    "" => 1.0,
+                    _ => usual_tokens_per_byte(model) / usual_tokens_per_byte(answerer),
+                },
                 plain: reply.usage.unwrap_or_default(),
                 thinking_tokens: 0.0,
             }
@@ -199,10 +209,15 @@ impl<'a> Script<'a> {
     }
 
     /// Another model makes another number of tokens of the same text.
-    fn scale_tokens(&mut self, factor: f64) {
-        let scaled = |tokens: u64| (tokens as f64 * factor).round() as u64;
+    fn scale_tokens(&mut self) {
+        let Some(first_factor) = self.billed().next().map(|first| first.token_factor) else { return };
+        let mean_factor =
+            self.billed().map(|request| request.token_factor).sum::<f64>() / self.billed().count() as f64;
+        self.tokens_per_byte *= mean_factor;
+        self.start_tokens = (self.start_tokens as f64 * first_factor).round() as u64;
         for request in self.requests.iter_mut().chain(&mut self.asides) {
-            let plain = request.plain;
+            let (plain, factor) = (request.plain, request.token_factor);
+            let scaled = |tokens: u64| (tokens as f64 * factor).round() as u64;
             let (cache_read, cache_write) = (scaled(plain.cache_read), scaled(plain.cache_write));
             request.plain = Usage {
                 input: scaled(plain.uncached()) + cache_read + cache_write,
@@ -213,8 +228,6 @@ impl<'a> Script<'a> {
             };
             request.thinking_tokens *= factor;
         }
-        self.tokens_per_byte *= factor;
-        self.start_tokens = scaled(self.start_tokens);
     }
 
     /// From the sizes and the times. If the whole history's usage is known, the estimates add up to it.
