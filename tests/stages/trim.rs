@@ -78,6 +78,16 @@ fn check_arrival(call: Call, kept: &[&str]) {
 }
 
 #[test]
+fn an_arriving_log_keeps_every_path_before_any_count() {
+    let paths = Vec::from_iter((0..40).map(|at| format!("wrote out/glazes/part-{}.bin", "x".repeat(at))));
+    let counts = |at: usize| String::from_iter((0..9).map(|row| format!("ok {}\n", 1000 + 9 * at + row)));
+    let steps =
+        paths.iter().enumerate().map(|(at, path)| format!("{}{}{path}\n", counts(at), chatter(at, 4)));
+    let log = String::from_iter(steps);
+    check_arrival(Call::shell("make", &log), &Vec::from_iter(paths.iter().map(String::as_str)));
+}
+
+#[test]
 fn one_long_line_keeps_both_ends() {
     let records =
         json!(Vec::from_iter((0..300).map(|at| json!({"depot": format!("żółć-{at}")})))).to_string();
@@ -226,6 +236,8 @@ fn balanced_cuts_only_huge_output_on_arrival_and_never_a_file_or_a_diff() {
     check(&Talk::new("Go").call(Call::shell("make", &huge)), |sent| assert!(sent[0].len() < 2000));
     check_whole(&Talk::new("Go").call(Call::read("a", &huge)));
     check_whole(&Talk::new("Go").call(Call::shell("git status; cat a", &huge)));
+    check_whole(&Talk::new("Go").call(Call::shell("git show main:a | nl -ba", &huge)));
+    check_whole(&Talk::new("Go").call(Call::new("mcp__forge__fetch_file", json!({"name": "a"}), &huge)));
     check_whole(&Talk::new("Go").call(Call::shell("gh pr diff", &format!("@@ -1 +1 @@\n{huge}"))));
 }
 

@@ -1,4 +1,4 @@
-"""Search for trim's limits on recorded sessions, by the whole bill with recalls priced.
+"""Search for trim's limits and the payback rule on recorded sessions, by the whole bill with recalls priced.
 
     fit_trim.py JEV_WASM balanced|lean ROUNDS CORPUS...
 
@@ -22,8 +22,12 @@ from typing import Any, NamedTuple
 Settings = dict[str, float]
 Session = dict[str, Any]
 
+SCHEDULER_CHOICES: dict[str, list[float]] = {
+    "payback_share": [0.2, 0.3, 0.4, 0.5, 0.6],
+    "payback_requests": [45, 60, 80],
+}
 CHOICES: dict[str, list[float]] = {
-    "least_bytes": [300, 400, 600],
+    "least_bytes": [300, 500, 800, 1500],
     "read_share": [0.02, 0.04, 0.1],
     "search_share": [0.02, 0.04, 0.06, 0.1],
     "output_share": [0.02, 0.04, 0.06, 0.1],
@@ -31,9 +35,12 @@ CHOICES: dict[str, list[float]] = {
     "turn_calls": [15, 40, 70, 100],
     "mention_calls": [0, 8, 16, 30],
     "write_calls": [2, 5, 10, 30],
-    "arrival_bytes": [3000, 6000, 12000, 20000],
-    "file_arrival_bytes": [0, 8000, 20000, 2**32 - 1],
-    "arrival_share": [0.05, 0.1, 0.2],
+    "arrival_share": [0.1, 0.2, 0.3, 0.4, 0.6],
+}
+# A replay cannot see that the model needed to read what was cut as it arrived, so these have a floor.
+ARRIVAL_CHOICES: dict[str, dict[str, list[float]]] = {
+    "balanced": {"arrival_bytes": [8000, 12000, 20000]},
+    "lean": {"arrival_bytes": [2000, 3000, 5000, 8000], "file_arrival_bytes": [0, 8000, 20000]},
 }
 MOST_RECALLS = {"balanced": 0.02, "lean": 0.035}
 WORST_BILL = 1.02
@@ -64,8 +71,9 @@ def loss(found: Figures, profile: str) -> float:
 
 def replay(command: str, files: list[Path], profile: str, settings: Settings) -> list[Session]:
     bound = {"bound_arrival_bytes": settings["arrival_bytes"]} if "arrival_bytes" in settings else {}
-    lines = ["deadline_ms = 60000", "[stages.trim]"]
-    lines += [f"{key} = {value}" for key, value in (settings | bound).items()]
+    lines = ["deadline_ms = 60000"]
+    for key, value in (settings | bound).items():
+        lines.append(f"{'' if key in SCHEDULER_CHOICES else 'stages.trim.'}{key} = {value}")
     (Path(os.environ["JEV_WASM_HOME"]) / "config.toml").write_text("\n".join(lines))
     flags = ["--quick", "--json", "--profile", profile, *ASSUMPTIONS]
     return list(json.loads(subprocess.check_output([command, "replay", *flags, *files]))["sessions"])
@@ -86,13 +94,13 @@ def fit(command: str, profile: str, rounds: int, corpora: list[Path]) -> None:
 
         return min(trials, key=loss_without)
 
-    dice = random.Random(1)
+    dice, choices = random.Random(1), SCHEDULER_CHOICES | CHOICES | ARRIVAL_CHOICES[profile]
     settings: Settings = {}
     for _ in range(rounds):
         if all(settings != tried for tried, _ in trials):
             trials.append((settings, replay(command, list(repositories), profile, settings)))
             print(*(f"{figure:.3f}" for figure in figures(trials[-1][1])), settings, file=sys.stderr)
-        settings = best()[0] | {key: dice.choice(CHOICES[key]) for key in dice.sample(list(CHOICES), 2)}
+        settings = best()[0] | {key: dice.choice(choices[key]) for key in dice.sample(list(choices), 2)}
 
     print("best:", best()[0], figures(best()[1]), sep="\n  ")
     held_out = [

@@ -122,7 +122,7 @@ impl Default for Config {
             enabled: true,
             profile: Profile::default(),
             deadline_ms: 1000,
-            payback_share: 0.6,
+            payback_share: 0.4,
             payback_requests: 60,
             drop_thinking: true,
             keep_warm: true,

@@ -34,10 +34,11 @@ const DEFINITION_WORDS: [&str; 13] = [
 
 const ERROR: f32 = 6.0;
 const PATH: f32 = 4.0;
-const DEFINITION: f32 = 2.0;
-/// An id, a version or a count.
-const NUMBERED: f32 = 2.0;
+const DEFINITION: f32 = 1.0;
+const ID: f32 = 2.0;
 const NAME: f32 = 1.0;
+/// A count, a date or a version. Output is full of them, and few are used again.
+const NUMBER: f32 = 0.3;
 
 const IN_TOKEN: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
@@ -86,7 +87,9 @@ fn token_value(token: &[u8]) -> Option<f32> {
     let before_full_stops = || token.iter().rev().skip_while(|&&byte| byte == b'.');
     match token.len() {
         8.. if token.contains(&b'/') => Some(PATH),
-        4.. if token.iter().any(u8::is_ascii_digit) => Some(NUMBERED),
+        4.. if token.iter().any(u8::is_ascii_digit) => {
+            Some(if token.iter().any(u8::is_ascii_alphabetic) { ID } else { NUMBER })
+        }
         8.. if before_full_stops().any(|byte| matches!(byte, b'_' | b'.')) => Some(NAME),
         _ => None,
     }

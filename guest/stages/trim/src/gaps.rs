@@ -11,7 +11,7 @@ use crate::{Terms, failure};
 
 /// Of the head and of the tail, in bytes. What the model has yet to read keeps more of both.
 const STALE_EDGE: usize = 120;
-const ARRIVING_EDGE: usize = 700;
+const ARRIVING_EDGE: usize = 300;
 /// What a gap costs: its note, and the model's attention.
 const NOTE_BYTES: usize = 32;
 const LEAST_GAP: usize = 100;

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use jev_stage::lines::holds_note;
-use jev_stage::{Answer, Need, Preview, Readable, ToolKind};
+use jev_stage::{Answer, Need, Origin, Preview, Readable, ToolKind, ToolOutput};
 use jev_stage::{
     Change, Conversation, Edit, Index, Manifest, Note, Proposal, Result, Span, Stage, Timing, export_stage,
 };
@@ -66,6 +66,12 @@ impl Terms {
 
 fn hidden_bytes(conversation: &Conversation, index: Index) -> usize {
     conversation.hidden(index).iter().map(|span| span.range().len()).sum()
+}
+
+fn shows_file(conversation: &Conversation, output: ToolOutput) -> bool {
+    let text = conversation.text(output.index);
+    let origin = Origin::of(conversation, output, &text);
+    !output.call.paths.is_empty() || text.contains(HUNK_START) || origin.is_quotable && !origin.searches
 }
 
 impl Stage for Trim {
@@ -128,11 +134,9 @@ impl Trim {
             let threshold =
                 if conversation.bound { limits.bound_arrival_bytes } else { limits.arrival_bytes };
             let size = output.item.size.saturating_sub(hidden_bytes(conversation, output.index) as u32);
-            let shows_file =
-                || !output.call.paths.is_empty() || conversation.text(output.index).contains(HUNK_START);
             if !is_command
                 || size < threshold
-                || size < limits.file_arrival_bytes && shows_file()
+                || size < limits.file_arrival_bytes && shows_file(conversation, output)
                 || output.call.is_recall()
                 || self.history.is_pointed_at(conversation, output.index)
             {

@@ -68,10 +68,10 @@ const BALANCED: Limits = Limits {
     write_calls: 5,
     turn_calls: 70,
     mention_calls: 30,
-    arrival_bytes: 20_000,
-    bound_arrival_bytes: 20_000,
+    arrival_bytes: 8000,
+    bound_arrival_bytes: 8000,
     file_arrival_bytes: u32::MAX,
-    arrival_share: 0.05,
+    arrival_share: 0.4,
 };
 
 const LEAN: Limits = Limits {
@@ -86,7 +86,7 @@ const LEAN: Limits = Limits {
     arrival_bytes: 3000,
     bound_arrival_bytes: 3000,
     file_arrival_bytes: 0,
-    arrival_share: 0.1,
+    arrival_share: 0.4,
 };
 
 impl Settings {
