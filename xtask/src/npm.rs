@@ -23,19 +23,20 @@ pub fn runtimes(sh: &Shell) -> Result<PathBuf> {
     Ok(tools::conda(sh, "node-24.16", &["nodejs=24.16.0"])?.join("bin"))
 }
 
-/// From its makers' npm package, since conda-forge's Bun is older than the one inside OpenCode.
-pub fn install_bun(sh: &Shell) -> Result<()> {
+/// From its makers' npm package, since conda-forge's Bun is older than the one inside OpenCode. Returns its folder.
+pub fn install_bun(sh: &Shell) -> Result<PathBuf> {
     let system = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
     let processor = if cfg!(target_arch = "x86_64") { "x64" } else { std::env::consts::ARCH };
-    let (package, folder) = (format!("@oven/bun-{system}-{processor}@{BUN}"), tools::cache()?.join("bun"));
-    let bin = runtimes(sh)?;
+    let (name, folder) = (format!("@oven/bun-{system}-{processor}"), tools::cache()?.join("bun"));
+    let (package, bin) = (format!("{name}@{BUN}"), runtimes(sh)?);
     tools::once(sh, &folder, &package, || {
         let install = cmd!(
             sh,
             "{bin}/npm install --silent --no-audit --no-fund --ignore-scripts --prefix {folder} {package}"
         );
         Ok(install.env("PATH", tools::path_with([bin.clone()])?).run()?)
-    })
+    })?;
+    Ok(folder.join("node_modules").join(name).join("bin"))
 }
 
 /// Returns the tarball.
@@ -50,8 +51,8 @@ pub fn pack(sh: &Shell) -> Result<PathBuf> {
 /// Measures what `pack` built.
 pub fn bench(sh: &Shell, history: &Path, flag: Option<&str>) -> Result<()> {
     let sh = package_shell(sh)?;
-    let node = runtimes(&sh)?.join("node");
-    Ok(cmd!(sh, "{node} scripts/bench.js {history} {flag...}").quiet().run()?)
+    let (node, path) = (runtimes(&sh)?.join("node"), tools::path_with([install_bun(&sh)?])?);
+    Ok(cmd!(sh, "{node} scripts/bench.js {history} {flag...}").env("PATH", path).quiet().run()?)
 }
 
 /// `pack` checks the types, as it compiles them.

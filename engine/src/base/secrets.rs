@@ -25,6 +25,15 @@ pub fn mask_cautiously(text: &str) -> String {
 }
 
 fn mask_at(text: &str, in_doubt: InDoubt, depth: usize) -> String {
+    let opened = if text.contains('\\') { &mask_literals(text, in_doubt, depth) } else { text };
+    match in_doubt {
+        InDoubt::Keep => jev_secrets::mask(opened),
+        InDoubt::Mask => cautious::mask(opened),
+    }
+}
+
+/// Masks what escapes hide in quoted strings.
+fn mask_literals(text: &str, in_doubt: InDoubt, depth: usize) -> String {
     let mut out = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let mut rest = line;
@@ -37,10 +46,7 @@ fn mask_at(text: &str, in_doubt: InDoubt, depth: usize) -> String {
         }
         out.push_str(rest);
     }
-    match in_doubt {
-        InDoubt::Keep => jev_secrets::mask(&out),
-        InDoubt::Mask => cautious::mask(&out),
-    }
+    out
 }
 
 /// What comes before the first quoted string, and that string with its quotes.

@@ -71,7 +71,7 @@ fn sweep(store: &dyn Store, folders: &[&str], limit: u64) -> Result<(), Error> {
         let name = format!("{folder}/{}", file.name);
         match total > limit {
             true if folder != LEDGERS || !is_needed(folder, &file) => store.remove(&name)?,
-            true if file.size > TOMBSTONE.len() as u64 => store.replace_quickly(&name, TOMBSTONE)?,
+            true if file.size > TOMBSTONE.len() as u64 => store.overwrite(&name, TOMBSTONE)?,
             _ => {}
         }
     }
@@ -98,9 +98,9 @@ impl Store for Bounded {
         self.store.replace(name, bytes)
     }
 
-    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    fn overwrite(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let _ = self.pay(bytes.len());
-        self.store.replace_quickly(name, bytes)
+        self.store.overwrite(name, bytes)
     }
 
     fn sync_soon(&self, name: &str) {

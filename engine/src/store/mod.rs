@@ -18,8 +18,8 @@ pub trait Store: Send + Sync {
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
     /// Atomically.
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
-    /// The same, without waiting for the disk. It is for what has a checksum, since a power cut may damage it.
-    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    /// In place, and without waiting for the disk. It is for files whose readers can tell damage, or bear it.
+    fn overwrite(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         self.replace(name, bytes)
     }
     /// Has the file written to the disk, and returns without waiting for that.

@@ -19,7 +19,7 @@ pub fn latest(store: &dyn Store) -> Vec<u64> {
 pub fn note(store: &dyn Store, pause_ms: u64) {
     let lines = |pauses: &[u64]| pauses.iter().map(|pause| format!("{pause}\n")).collect::<String>();
     if all(store).len() >= 2 * KEPT {
-        let _ = store.replace_quickly(FILE, lines(&latest(store)).as_bytes());
+        let _ = store.overwrite(FILE, lines(&latest(store)).as_bytes());
     }
     let _ = store.append(FILE, lines(&[pause_ms]).as_bytes());
 }

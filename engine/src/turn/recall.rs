@@ -155,7 +155,7 @@ pub(crate) fn save_copies(
             let redacted = conversation.in_force.redactions.text(outline, item);
             let text = crate::base::secrets::mask(&redacted);
             let (name, copy) = (copy_name(&key), format!("{}\n{text}", checksum(&text)));
-            store.replace_quickly(&name, copy.as_bytes())?;
+            store.overwrite(&name, copy.as_bytes())?;
             store.sync_soon(&name);
         }
     }

@@ -10,7 +10,7 @@ pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
         Some(user.start + text[user.clone()].find(':')? + 1..user.end)
     });
     // The name may also be a folder's or a container's, and then `-p` means something else.
-    let database = ["mysql ", "mysqldump ", "mysqladmin ", "mariadb "]
+    let database = ["mysql", "mariadb"]
         .into_iter()
         .flat_map(|program| commands(text, program))
         .filter(|command| [" -u", " --user"].iter().any(|flag| text[command.clone()].contains(flag)))

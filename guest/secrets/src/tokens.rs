@@ -81,7 +81,8 @@ pub fn prefixed(text: &str) -> impl Iterator<Item = Token> {
 }
 
 fn read(text: &str, at: usize) -> Option<Token> {
-    let opens = |prefix: &&&str| text[at..].starts_with(**prefix);
+    let rest = &text.as_bytes()[at..];
+    let opens = |prefix: &&&str| prefix.as_bytes()[0] == rest[0] && rest.starts_with(prefix.as_bytes());
     let shapes = SHAPES.iter().filter_map(|(prefixes, least, marks)| {
         let prefix = prefixes.iter().find(opens)?;
         let is_inside = |character: char| character.is_ascii_alphanumeric() || marks.contains(character);

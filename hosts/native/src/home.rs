@@ -40,6 +40,16 @@ impl Home {
         })
     }
 
+    /// Opens the file, and makes it and its directory if they are missing.
+    fn create(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+        match options.create(true).open(self.0.join(name)) {
+            Err(error) if is_missing(&error) => options.open(self.prepare(name)?),
+            opened => opened,
+        }
+    }
+
     /// The file's path, with its directory made.
     pub(crate) fn prepare(&self, name: &str) -> io::Result<PathBuf> {
         let (path, mut builder) = (self.0.join(name), DirBuilder::new());
@@ -56,10 +66,6 @@ pub(crate) fn attempt<T>(name: &str, operation: impl FnOnce() -> io::Result<T>) 
 
 /// Writes a file that only its owner can read, whole or not at all.
 pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    save_then(path, bytes, File::sync_data)
-}
-
-fn save_then(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> io::Result<()> {
     // A config.toml that links into someone's dotfiles stays a link.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     // Renaming would put a file in the place of /dev/null.
@@ -68,7 +74,7 @@ fn save_then(path: &Path, bytes: &[u8], finish: fn(&File) -> io::Result<()>) -> 
     }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(bytes)?;
-    finish(file.as_file())?;
+    file.as_file().sync_data()?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
@@ -97,18 +103,24 @@ impl Store for Home {
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        attempt(name, || options.append(true).create(true).open(self.prepare(name)?)?.write_all(bytes))
+        attempt(name, || self.create(name, File::options().append(true))?.write_all(bytes))
     }
 
     fn replace(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         attempt(name, || save(&self.prepare(name)?, bytes))
     }
 
-    fn replace_quickly(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        attempt(name, || save_then(&self.prepare(name)?, bytes, |_| Ok(())))
+    /// It is cut to length last, so that the same bytes again never look different to a reader.
+    fn overwrite(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        attempt(name, || {
+            let mut file = self.create(name, File::options().write(true))?;
+            file.write_all(bytes)?;
+            if file.metadata()?.len() > bytes.len() as u64 {
+                file.set_len(bytes.len() as u64)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     fn sync_soon(&self, name: &str) {

@@ -1,14 +1,14 @@
 /** Finds the messages that changed since the last request, without serialising the others. */
 
 /**
- * Values in the order of a walk, two entries for each: its kind, then a scalar itself or a container's size.
- * A member has its key before that. The tape shares the messages' strings, and no container.
+ * Values in the order of a walk. A scalar stands for itself, an array starts with its mark and its length, and an
+ * object has its keys and values between two marks. The tape shares the messages' strings, and no container.
  */
 type Tape = unknown[];
 
-const SCALAR = 0;
-const ARRAY = 1;
-const OBJECT = 2;
+const ARRAY = Symbol();
+const OBJECT = Symbol();
+const END = Symbol();
 
 /**
  * For scalars. Unlike `===`, neither fetches a string that is the very same one from memory.
@@ -26,45 +26,42 @@ export function plain(value: unknown): unknown {
 function write(given: unknown, tape: Tape): void {
   const value = plain(given);
   if (typeof value !== "object" || value === null) {
-    tape.push(SCALAR, value);
+    tape.push(value);
   } else if (Array.isArray(value)) {
     tape.push(ARRAY, value.length);
     for (const element of value) write(element, tape);
   } else {
-    const sizeAt = tape.push(OBJECT, 0) - 1;
+    tape.push(OBJECT);
     for (const key in value) {
-      (tape[sizeAt] as number)++;
       tape.push(key);
       write((value as Record<string, unknown>)[key], tape);
     }
+    tape.push(END);
   }
 }
 
 /** Where the tape goes on after this value, or 0 if it holds another. */
 function match(value: unknown, tape: Tape, at: number): number {
-  if (tape[at] !== SCALAR) return matchContainer(value, tape, at);
-  return isSame(tape[at + 1], value) || isSame(tape[at + 1], plain(value)) ? at + 2 : 0;
+  return isSame(tape[at], value) ? at + 1 : matchContainer(value, tape, at);
 }
 
 /** Apart from `match`, so that the compiler inlines that, and a string costs no call. */
 function matchContainer(given: unknown, tape: Tape, start: number): number {
   const value = plain(given);
-  if (typeof value !== "object" || value === null) return 0;
-  let size = tape[start + 1] as number;
-  let at = start + 2;
+  let at = start + 1;
+  if (typeof value !== "object" || value === null) return isSame(tape[start], value) ? at : 0;
   if (Array.isArray(value)) {
-    if (tape[start] !== ARRAY || value.length !== size) return 0;
-    for (let index = 0; index < size; index++) {
+    if (tape[start] !== ARRAY || tape[at++] !== value.length) return 0;
+    for (let index = 0; index < value.length; index++) {
       if ((at = match(value[index], tape, at)) === 0) return 0;
     }
     return at;
   }
   if (tape[start] !== OBJECT) return 0;
   for (const key in value) {
-    if (size-- === 0 || tape[at] !== key) return 0;
-    if ((at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
+    if (tape[at] !== key || (at = match((value as Record<string, unknown>)[key], tape, at + 1)) === 0) return 0;
   }
-  return size === 0 ? at : 0;
+  return tape[at] === END ? at + 1 : 0;
 }
 
 /** One tape for all messages, because the processor reads ahead in it. */

@@ -131,14 +131,18 @@ fn batch_time(upstream: &str, messages: &[String]) -> Result<f64> {
     let end = (1..).step_by(2).find(|&end| body(&messages[..end]).len() >= BODY_BYTES).expect("it ends");
     let mut ratios = Vec::new();
     for run in 0..5 {
-        let mut own = messages[..end].to_vec();
+        // Results of its own, so that each copy is a new file.
+        let own = messages[..end].iter().map(|message| message.replace("cents", &format!("cent{run}")));
+        let mut own = Vec::from_iter(own);
         own[0] = format!(r#"{{"role":"user","content":"Task {run}."}}"#);
         // A bound model gets no batch within a turn.
         let before = client.post(&body(&own[..end - 2]).replacen("gpt-5", "claude-opus-5-6", 1))?;
         let (cold, mut after) = (body(&own).replacen('{', r#"{"prompt_cache_options":{"ttl":"0s"},"#, 1), 0);
         let turn = timed(|| client.post(&cold).map(|got| after = got))?;
         ensure!(after < before / 10 * 9, "there was no batch");
-        ratios.push(turn / timed(|| Ok(serde_json::from_str::<Value>(&cold)?))?);
+        let parse = timed(|| Ok(serde_json::from_str::<Value>(&cold)?))?;
+        eprintln!("proxy: a batch takes {:.2} ms; a parse {:.2} ms", turn * 1e3, parse * 1e3);
+        ratios.push(turn / parse);
     }
     Ok(median(ratios))
 }

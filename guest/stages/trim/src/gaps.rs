@@ -1,5 +1,6 @@
 //! Chooses the parts of one result that stay, and words the notes between them.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use jev_stage::lines::{LineRange, NOTE_START, exits_badly, gutter, holds_note, label};
@@ -106,9 +107,8 @@ fn keep_instructions(parts: &mut [Part], joins: &[u32]) {
     for part in parts.iter_mut().filter(|part| part.fate != Fate::Hidden) {
         is_reminder |= part.text.starts_with("<system-reminder>");
         if is_reminder {
-            part.fate = Fate::Kept;
+            (part.fate, is_reminder) = (Fate::Kept, !part.text.contains("</system-reminder>"));
         }
-        is_reminder &= !part.text.contains("</system-reminder>");
     }
     // Text after a JSON envelope is the last string, and starts with a blank line.
     let last = joins
@@ -124,14 +124,14 @@ fn keep_facts(parts: &mut [Part], mut room: usize, is_code: bool) {
         return;
     }
     let mut facts = Facts::new(parts.len(), is_code);
-    let mut ranked: Vec<(f32, usize)> = Vec::new();
+    let mut ranked: Vec<(f32, usize)> = Vec::with_capacity(parts.len());
     for (at, part) in parts.iter().enumerate().filter(|(_, part)| part.fate != Fate::Hidden) {
         let value = facts.value(&part.text[gutter(part.text, true).map_or(0, |(_, length)| length)..]);
         if value > 0.0 && part.fate == Fate::Open {
             ranked.push((value / (part.text.len() + NOTE_BYTES) as f32, at));
         }
     }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.sort_unstable_by_key(|&(worth, at)| (Reverse(worth.to_bits()), at));
     for (_, at) in ranked {
         let has_neighbour = [at.wrapping_sub(1), at + 1]
             .iter()

@@ -137,6 +137,23 @@ impl Guard {
     }
 }
 
+/// In bytes, in the order of their starts.
+fn loop_sizes(body: &FunctionBody) -> wasmparser::Result<Vec<usize>> {
+    let (mut loops, mut open) = (Vec::new(), Vec::new());
+    for operator in body.get_operators_reader()?.into_iter_with_offsets() {
+        match operator? {
+            (Operator::Loop { .. }, offset) => {
+                open.push(Some(loops.len()));
+                loops.push(offset..body.range().end);
+            }
+            (Operator::Block { .. } | Operator::If { .. }, _) => open.push(None),
+            (Operator::End, offset) => open.pop().flatten().into_iter().for_each(|at| loops[at].end = offset),
+            _ => {}
+        }
+    }
+    Ok(loops.iter().map(|code| (code.end - code.start) as usize).collect())
+}
+
 impl Reencode for Guard {
     type Error = Infallible;
 
@@ -197,10 +214,11 @@ impl Reencode for Guard {
 
     fn parse_function_body(&mut self, code: &mut CodeSection, body: FunctionBody) -> Outcome {
         let mut function = self.new_function_with_parsed_locals(&body)?;
-        // No more than the whole function runs between two checks, however long its loops' bodies are.
-        let size =
-            |function: &mut Function| _ = function.instructions().i32_const(body.as_bytes().len() as i32);
-        self.burn(&mut function, size);
+        // A call pays for all of the function's code, and each round of a loop for all of that loop's.
+        let code_of =
+            |bytes: usize| move |function: &mut Function| _ = function.instructions().i32_const(bytes as i32);
+        self.burn(&mut function, code_of(body.as_bytes().len()));
+        let mut loop_sizes = loop_sizes(&body)?.into_iter();
         for operator in body.get_operators_reader()? {
             let operator = operator?;
             let is_loop = matches!(operator, Operator::Loop { .. });
@@ -226,7 +244,7 @@ impl Reencode for Guard {
                 function.instructions().call(self.import(SETTLE));
             }
             if is_loop {
-                self.burn(&mut function, size);
+                self.burn(&mut function, code_of(loop_sizes.next().expect("each loop was measured")));
             }
         }
         code.function(&function);
