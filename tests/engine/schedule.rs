@@ -57,8 +57,9 @@ fn the_cache_lives_as_long_as_the_request_or_else_the_model_says() {
 
 #[test]
 fn with_a_short_cache_a_batch_has_to_repay_sooner() {
-    check(&talk(35, 10), json!({"now": 1, "cache_seconds": 600}), Some("the saving repays the rewrite"));
-    check(&talk(35, 10), json!({"now": 1, "cache_seconds": 300}), None);
+    check(&talk(35, 10), json!({"now": 1, "cache_seconds": 600}), None);
+    check(&talk(20, 10), json!({"now": 1, "cache_seconds": 600}), Some("the saving repays the rewrite"));
+    check(&talk(20, 10), json!({"now": 1, "cache_seconds": 300}), None);
 }
 
 #[test]

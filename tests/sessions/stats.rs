@@ -1,6 +1,6 @@
 //! `jev-wasm stats` and `statusline`, on made-up receipts.
 
-use jev_engine::bus::usage_log::{DAY_MS, session_key};
+use jev_engine::bus::usage_log::{DAY_MS, UsageEntry, UsageLog, session_key};
 use serde_json::{Value, json};
 
 use super::rows::{DAY, assert_near, lines, with};
@@ -162,6 +162,16 @@ fn the_status_line_has_one_sessions_cost_saving_and_cache() {
     scratch.write(FILE, lines(&receipts));
     assert!(line().ends_with(" · cache 59 min\n"), "{}", line());
     assert!(scratch.pipe(&["statusline"], "{}").error().contains("session_id"));
+}
+
+#[test]
+fn no_receipt_is_lost_to_a_fold_on_another_thread() {
+    let (scratch, log, note) = (Scratch::new(), UsageLog::new("proxy"), "x".repeat(1000));
+    let home = jev_native::Home::new(scratch.path("home"));
+    let write = |_| log.write(&home, UsageEntry::unseen(jev_native::now(), &note)).unwrap();
+    std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(|| (0..2000).for_each(write))));
+    assert!(scratch.path(FILE).metadata().unwrap().len() < 5 << 20);
+    assert_eq!(scratch.run(&["stats", "--json"]).json()["total"]["requests"], 16_000);
 }
 
 #[test]

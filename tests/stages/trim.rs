@@ -133,7 +133,7 @@ fn the_users_answers_stay_whole() {
 
 #[test]
 fn a_later_batch_leaves_a_trimmed_result_as_it_is() {
-    let builds = (0..30).map(|at| Call::shell(&format!("make {at}"), &listing(&format!("unit{at}"), 200)));
+    let builds = (0..30).map(|at| Call::shell(&format!("make {at}"), &listing(&format!("unit{at}"), 140)));
     let (talk, scratch) = (builds.fold(Talk::new("Go"), Talk::call), Scratch::new());
     let replies = scratch.carrier(json!({"profile": "balanced"})).play_slowly(Format::Pi, &talk, "gpt-5");
     let firsts = replies[1..].iter().map(|reply| outputs(Format::Pi, &reply.messages).remove(0));

@@ -103,6 +103,12 @@ impl Front {
 
     /// Serves on other threads. Asked to stop, it frees its port at once, and finishes the replies under way.
     pub fn spawn(self, listener: TcpListener, home: &Home) -> Result<Serving> {
+        // Each of glibc's heaps keeps the most that it ever held, and by default there are eight for each core.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: it takes no pointer.
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, 2);
+        }
         let (front, runtime) = (Arc::new(self), Runtime::new()?);
         listener.set_nonblocking(true)?;
         let context = runtime.enter();

@@ -8,7 +8,6 @@ mod toolset;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use entry::{Counts, StageWork, UsageEntry, session_key};
 pub use steps::Steps;
@@ -29,42 +28,42 @@ pub const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 pub const DRY_RUN_CARRIER: &str = "proxy-dry-run";
 const VERSION: u32 = 2;
 const SIZE_LIMIT: u64 = 4 << 20;
-const WRITES_PER_SIZE_CHECK: u32 = 64;
+const WRITES_PER_SIZE_CHECK: u64 = 64;
 
 /// Writes one carrier's receipts.
 pub struct UsageLog {
     carrier: String,
-    writes: AtomicU32,
-    last_run: Mutex<Option<LastRun>>,
+    /// Held for a whole write, since a fold would lose what another thread adds at its end.
+    written: Mutex<Written>,
+}
+
+#[derive(Default)]
+struct Written {
+    count: u64,
+    last_run: Option<LastRun>,
     /// Those whose tools have been written out since the size was last checked.
-    toolsets: Mutex<HashSet<String>>,
+    toolsets: HashSet<String>,
 }
 
 impl UsageLog {
     pub fn new(carrier: &str) -> UsageLog {
-        UsageLog {
-            carrier: carrier.into(),
-            writes: AtomicU32::new(0),
-            last_run: Mutex::default(),
-            toolsets: Mutex::default(),
-        }
+        UsageLog { carrier: carrier.into(), written: Mutex::default() }
     }
 
     pub fn write(&self, store: &dyn Store, entry: UsageEntry) -> Result<(), Error> {
         let mut entry = UsageEntry { v: VERSION, carrier: self.carrier.clone(), ..entry };
-        if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WRITES_PER_SIZE_CHECK) {
-            lock(&self.toolsets).clear();
+        let Written { count, last_run, toolsets } = &mut *lock(&self.written);
+        if std::mem::replace(count, *count + 1).is_multiple_of(WRITES_PER_SIZE_CHECK) {
+            toolsets.clear();
             if !store.read(FILE, SIZE_LIMIT)?.is_empty() {
                 fold_file(store)?;
             }
         }
-        if !entry.tools.is_empty() && !lock(&self.toolsets).insert(entry.toolset.clone()) {
+        if !entry.tools.is_empty() && !toolsets.insert(entry.toolset.clone()) {
             entry.tools.clear();
         }
         store.append(FILE, line(&entry).as_bytes())?;
-        entry.chain.map_or(Ok(()), |chain| {
-            LastRun::renew(&mut lock(&self.last_run), store, &self.carrier, (entry.at, &chain))
-        })
+        entry.chain.map_or(Ok(()), |chain| LastRun::renew(last_run, store, &self.carrier, (entry.at, &chain)))
     }
 }
 
