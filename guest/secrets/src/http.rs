@@ -54,13 +54,16 @@ pub fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// The values in a `Cookie` or `Set-Cookie` header.
 fn cookies(lower: &str) -> impl Iterator<Item = Range<usize>> {
-    let header = |at: usize| {
-        let colon = run(lower, at + "cookie".len(), |character| "\\\"'".contains(character)).end;
-        lower[colon..].starts_with(':').then(|| run(lower, colon, |character| character != '\n'))
+    let is_quote = |character| "\\\"'`".contains(character);
+    let header = move |at: usize| {
+        let colon = run(lower, at + "cookie".len(), is_quote).end;
+        lower[colon..].starts_with(':').then_some(())?;
+        let start = run(lower, colon + 1, |character| is_blank(character) || is_quote(character)).end;
+        Some(run(lower, start, |character| character != '\n' && !is_quote(character)))
     };
-    scan(lower, "cookie", header).flat_map(move |line| {
-        let (start, pairs) = (line.start, &lower[line]);
-        let is_inside = |character: char| !character.is_whitespace() && !";,\\\"'".contains(character);
+    scan(lower, "cookie", header).flat_map(move |header| {
+        let (start, pairs) = (header.start, &lower[header]);
+        let is_inside = |character: char| !character.is_whitespace() && character != ';';
         let values = scan(pairs, "=", move |at| Some(run(pairs, at + 1, is_inside)));
         values.map(move |value| start + value.start..start + value.end)
     })

@@ -76,6 +76,7 @@ fn requests_carry_credentials() {
         mysql -u root -p shop⏎mysql -u app -p"$DB_PASS"⏎docker run --name mysql -p3306:3306 image⏎find mysql -print
         Cookie: theme=dark; sid=«s%3ARANDOM»; lang=en
         {"Set-Cookie": "session=«RANDOM»; Path=/; Max-Age=86400"}
+        {"cookie": "", "page": "/log?commit=RANDOM"}
         cookie: Cookie = request.cookies[name]
         https://host/v1?api_key=«a1b2c3d4e5»&page=2
         git clone https://«RANDOM»@example.org/a ssh://git@example.org

@@ -98,10 +98,7 @@ class Sandbox {
     this.#read = read;
     const { buffer } = memory;
     if (text) new Uint8Array(buffer, at, text.length).set(text);
-    const option = new Uint32Array(buffer, result >>> 0, 3);
-    option[0] = text ? 1 : 0;
-    option[1] = at;
-    option[2] = text?.length ?? 0;
+    new Uint32Array(buffer, result >>> 0, 3).set([text ? 1 : 0, at, text?.length ?? 0]);
   };
 
   readonly #refuse: Read = () => this.#meter.stop("trap");
