@@ -79,6 +79,8 @@ fn options<Mirror: Default>(bus: &Bus<Mirror>, mut settings: Map<String, Value>)
     for (key, value) in chosen.flatten().filter(|&(key, value)| key != "judge" || value != "off") {
         settings.entry(key).or_insert_with(|| value.clone());
     }
+    // With no past every result counts as arriving, and would be cut whatever its verdict.
+    settings.extend(["arrival_bytes", "bound_arrival_bytes"].map(|key| (key.into(), u32::MAX.into())));
     settings.entry("judge").or_insert("metadata".into());
     settings.entry("preserve_recent").or_insert(PRESERVE_RECENT.into());
     options.settings.insert(STAGE.into(), settings);
