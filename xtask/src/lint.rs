@@ -37,13 +37,20 @@ pub fn with_clippy(sh: &Shell, driver: impl AsRef<OsStr>) -> Shell {
     sh
 }
 
-/// Leave our crates unoptimised, but for the engine, which is where the tests spend their time.
+/// They take long to optimise, and no test spends its time in them.
+#[rustfmt::skip]
+const IDLE_LIBRARIES: [&str; 11] = [
+    "clap_builder", "h2", "hyper", "hyper-util", "pyo3", "reqwest", "rmcp", "rustls", "rustls-webpki", "tokio", "yaml-edit",
+];
+
+/// Leave those and our crates unoptimised, but for the engine, which is where the tests spend their time.
 pub fn host_flags(sh: &Shell) -> Result<Vec<String>> {
-    let mut flags = Vec::new();
+    let unoptimised = |name: &str| format!("--config=profile.release.package.{name}.opt-level=0");
+    let mut flags = IDLE_LIBRARIES.map(unoptimised).to_vec();
     for folder in sh.read_dir("hosts")?.into_iter().chain(["tests/support".into()]) {
         let manifest = sh.read_file(folder.join("Cargo.toml"))?;
         let name = manifest.lines().find_map(|line| line.strip_prefix("name = "));
-        flags.extend(name.map(|name| format!("--config=profile.release.package.{name}.opt-level=0")));
+        flags.extend(name.map(unoptimised));
     }
     Ok(flags)
 }
