@@ -107,7 +107,7 @@ impl Front {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         // SAFETY: it takes no pointer.
         unsafe {
-            libc::mallopt(libc::M_ARENA_MAX, 2);
+            libc::mallopt(libc::M_ARENA_MAX, 1);
         }
         let (front, runtime) = (Arc::new(self), Runtime::new()?);
         listener.set_nonblocking(true)?;
