@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import statistics
 
 import model
 
@@ -83,7 +82,7 @@ def stuck_stage_delays_one_request(harness, cli, rogue, deadline_seconds=2):
     turn = harness.turn("edit")
     waits = [later.at - earlier.at for earlier, later in itertools.pairwise(turn.requests)]
     assert deadline_seconds <= waits[0] < 2 * deadline_seconds
-    assert statistics.median(waits[1:]) < deadline_seconds, waits
+    assert sum(waits[1:]) < deadline_seconds * len(waits[1:]) / 2
     assert any(MARKER in result for result in turn.requests[-1].results)
     return turn
 
